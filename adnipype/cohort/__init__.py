@@ -1,0 +1,1 @@
+"""What is on disk: scans, label tables and outputs."""

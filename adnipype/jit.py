@@ -1,0 +1,17 @@
+"""The one way that loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# All of fast-math but its assumption that NaN and infinity never occur.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` on first use, and keep the result on disk where a folder is writable."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # numba found nowhere to put its cache
+        return numba.njit(**_OPTIONS)(function)

@@ -1,0 +1,1 @@
+"""Matrices in: estimators, validation, statistics and saved models."""
