@@ -118,8 +118,8 @@ def _text_rows(path: Path) -> Rows:
 
     def split(content: str, separator: str) -> Rows:
         reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
-        return {number: row for number, row in rows.items() if any(row)}
+        rows = enumerate(([cell.strip() for cell in row] for row in reader), start=1)
+        return {number: row for number, row in rows if any(row)}
 
     def regular_rows(separator: str) -> int:
         widths = Counter(len(row) for row in split(text[:100_000], separator).values() if len(row) > 1)
