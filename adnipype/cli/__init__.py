@@ -13,6 +13,7 @@ from adnipype.errors import InputError, ScanError
 COMMANDS = {
     "run": "measure every scan, then evaluate, save models and report",
     "inspect": "show which scans and labels a run would use, reading no voxels",
+    "simulate": "write a simulated BIDS cohort, with the truth beside it",
 }
 
 
