@@ -27,7 +27,7 @@ PathLike = str | os.PathLike[str]
 MAX_FRAME_VOXELS = 1_000_000_000
 MAX_VOXELS = 4_000_000_000
 
-_READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
+_READ_ERRORS: Any = (OSError, ValueError, zlib.error, isal_zlib.error, HeaderDataError)
 
 
 def read_volume(path: PathLike) -> Volume:

@@ -60,23 +60,27 @@ def read_table(path: str | os.PathLike[str], *, is_header: Callable[[list[str]],
 def as_numbers(column: pd.Series) -> pd.Series:
     """A text column of `read_table` as floats, NaN where missing. A decimal comma is understood."""
     text = column.str.replace("\u2212", "-")
-    where = f"{column.attrs.get('source', 'the table')}, row {{}}, column {column.name!r}"
     with_comma = text[text.str.contains(",")]
     if len(with_comma) and with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all():
         raise InputError(
-            f"{where.format(with_comma.index[0])}: the comma in {with_comma.iloc[0]!r} may mark decimals or "
+            f"{locate(column, with_comma.index[0])}: the comma in {with_comma.iloc[0]!r} may mark decimals or "
             "thousands. Save the table with decimal points and no thousands separator"
         )
     if len(with_comma) and (with_point := text[text.str.contains(".", regex=False)]).size:
         raise InputError(
-            f"{where.format(with_point.index[0])}: {with_point.iloc[0]!r} has a point where the column has commas. "
+            f"{locate(column, with_point.index[0])}: {with_point.iloc[0]!r} has a point where the column has commas. "
             "Save the table with decimal points and no thousands separator"
         )
     text = text.str.replace(",", ".")
     for number, cell in text.items():
         if cell and not _NUMBER.fullmatch(cell):
-            raise InputError(f"{where.format(number)}: {column[number]!r} is not a number")
+            raise InputError(f"{locate(column, number)}: {column[number]!r} is not a number")
     return pd.Series([float(cell) if cell else np.nan for cell in text], column.index, float, column.name)
+
+
+def locate(column: pd.Series, row: int) -> str:
+    """Where a cell of `read_table` is, for a message."""
+    return f"{column.attrs.get('source', 'the table')}, row {row}, column {column.name!r}"
 
 
 def format_table(frame: pd.DataFrame) -> str:
