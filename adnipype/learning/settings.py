@@ -1,0 +1,42 @@
+"""The choices that a user makes about an evaluation. The command line's options have the same names."""
+
+from dataclasses import dataclass
+
+from adnipype.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    folds: int = 5
+    repeats: int | None = None  # None: 4, or 1 above 500 people
+    permutations: int = 0
+    all_visits: bool = False
+    contrasts: tuple[str, ...] = ()  # such as "CN-vs-MCI+AD"
+    age_range: tuple[float, float] | None = None
+    covariates: tuple[str, ...] | None = None  # None: age, sex and head size, where they are known
+    harmonize: bool = False
+    leave_site_out: bool = False
+    n_voxels: int = 2000
+    n_factors: int | None = None  # None: chosen in the inner folds
+    replicate: bool = False
+    replicate_voxels: tuple[int, ...] = (2000, 1500, 1000, 500)
+    columns: tuple[str, ...] = ()  # of a table of measures: names or patterns
+    exclude_columns: tuple[str, ...] = ()
+    pattern: str = "*"  # of a folder of images: the file names to use
+    scaling: str | None = None  # of a folder of images: "brightest" or "none"; None goes by the file names
+
+    def __post_init__(self) -> None:
+        least = {"seed": 0, "folds": 2, "repeats": 1, "permutations": 0, "n_voxels": 3, "n_factors": 1}
+        for name, limit in least.items():
+            if (value := getattr(self, name)) is not None and value < limit:
+                raise InputError(f"--{name.replace('_', '-')} must be at least {limit}, not {value}")
+        if min(self.replicate_voxels, default=0) < 3:
+            raise InputError("--replicate-voxels must be at least 3")
+        if self.age_range and not self.age_range[0] <= self.age_range[1]:
+            raise InputError("--age-range takes the youngest age, then the oldest")
+        if self.scaling not in (None, "brightest", "none"):
+            raise InputError(f"--scaling is brightest or none, not {self.scaling!r}")
+
+    def repeats_for(self, n_people: int) -> int:
+        return 1 if self.leave_site_out else self.repeats or (4 if n_people <= 500 else 1)
