@@ -1,0 +1,115 @@
+"""The HTML reports. Each page is one file that loads nothing else."""
+
+import os
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import pandas as pd
+
+from adnipype import __version__
+from adnipype.cohort.files import atomic_write
+from adnipype.cohort.tables import read_table
+from adnipype.errors import InputError
+from adnipype.reports import graph, words
+from adnipype.reports.contents import Contents, read_contents
+from adnipype.reports.figures import draw_figures
+from adnipype.reports.methods import describe_methods
+from adnipype.reports.people import take_census
+from adnipype.reports.quality import ScanEntry, mixed_heads_warning, scan_entries
+
+# An overlay is about 60 kB. Those of the other scans are on the scans' own pages.
+MAX_OVERLAYS = 100
+
+
+def write_report(out_dir: str | os.PathLike[str]) -> Path:
+    """Write OUT/report.html, and a page beside each measured scan's outputs, from the files in OUT."""
+    out = Path(out_dir)
+    contents = read_contents(out)
+    scans = scan_entries(contents)
+    for scan in scans:
+        if scan.prefix:
+            _write_scan_page(contents, scan)
+    overlays = [(scan, out / scan.file("overlay.jpg")) for scan in scans if scan.prefix]
+    overlays = [(scan, path) for scan, path in overlays if path.exists()]
+    analyses, morphometry = draw_figures(contents)
+    return write_page(
+        "cohort.html",
+        out / "report.html",
+        simulated=contents.simulated,
+        name=out.resolve().name,
+        census=take_census(contents),
+        warning=mixed_heads_warning(scans),
+        notes=list(dict.fromkeys([*contents.evaluation.get("notes", []), *contents.run.get("notices", [])])),
+        analyses=analyses,
+        morphometry=morphometry,
+        replication=[_replication(contents.group, entry) for entry in contents.evaluation.get("replication", [])],
+        scans=scans,
+        overlays=overlays[:MAX_OVERLAYS],
+        n_overlays=len(overlays),
+        graphs=graph.drawings(out),
+        methods=describe_methods(contents, scans),
+    )
+
+
+def write_page(template: str, path: Path, *, simulated: bool, **values: Any) -> Path:
+    """Fill a template that extends base.html. A page that has not changed is not written again."""
+    page = _environment().get_template(template).render(simulated=simulated, **values).encode(errors="replace")
+    if not path.exists() or path.read_bytes() != page:
+        atomic_write(path, page)
+    return path
+
+
+def _write_scan_page(contents: Contents, scan: ScanEntry) -> None:
+    overlay, morphometry, regions = (
+        contents.out / scan.file(suffix) for suffix in ("overlay.jpg", "morphometry.tsv", "regions.tsv")
+    )
+    trusted = scan.status != "failed"
+    write_page(
+        "scan.html",
+        contents.out / scan.file("report.html"),
+        simulated=contents.simulated,
+        scan=scan,
+        overlay=overlay if overlay.exists() else None,
+        morphometry=read_table(morphometry) if trusted and morphometry.exists() else None,
+        regions=read_table(regions) if trusted and regions.exists() else None,
+        home="../" * (len(scan.file("report.html").parts) - 1) + "report.html",
+    )
+
+
+def _replication(group: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    files = {kind: group / entry[kind] for kind in ("table", "figure") if entry.get(kind)}
+    for path in files.values():
+        if not path.resolve().is_relative_to(group.resolve()):
+            raise InputError(f"evaluation.json names {path}, which is outside {group}")
+    return {**entry, "figure": files.get("figure"), "rows": read_table(files["table"]) if "table" in files else None}
+
+
+def _embed(path: Path) -> str:
+    return f"data:image/{'png' if path.suffix == '.png' else 'jpeg'};base64,{b64encode(path.read_bytes()).decode()}"
+
+
+def _number(value: Any, form: str = ".4g") -> str:
+    """A number, or a table's cell, for reading. What is missing is blank, and other text stays as it is."""
+    try:
+        return "" if pd.isna(value) else format(float(value), form).replace("-", "\u2212")
+    except (TypeError, ValueError):
+        return str(value)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("adnipype.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"embed": _embed, "number": _number, "link": lambda path: quote(path.as_posix())}
+    environment.globals |= {"version": __version__, "words": words, "box": (graph.BOX_WIDTH, graph.BOX_HEIGHT)}
+    return environment

@@ -1,0 +1,102 @@
+"""Who was analysed, and who was left out and why, counted by diagnosis."""
+
+import re
+from pathlib import PurePath
+from typing import NamedTuple
+
+import pandas as pd
+
+from adnipype.cohort.tables import as_numbers
+from adnipype.learning.contrasts import by_severity
+from adnipype.reports import words
+from adnipype.reports.contents import USABLE, Contents
+
+
+class Row(NamedTuple):
+    label: str
+    cells: list[str]  # one for each diagnosis, then one for all
+    kind: str = ""
+
+
+class Census(NamedTuple):
+    diagnoses: list[str]
+    kept: list[Row]
+    left_out: list[Row]
+    n_left_out: int
+
+
+def take_census(contents: Contents) -> Census:
+    kept, left_out = kept_scans(contents), _left_out(contents)
+    present = {*kept.diagnosis, *left_out.diagnosis}
+    diagnoses = by_severity(present) + [""] * ("" in present)
+
+    def columns(table: pd.DataFrame) -> list[pd.DataFrame]:
+        return [*(table[table.diagnosis == diagnosis] for diagnosis in diagnoses), table]
+
+    rows = []
+    for modality, scans in kept.groupby("modality"):
+        people = [str(part.participant_id.nunique()) for part in columns(scans)]
+        rows.append(Row(f"{words.modality(modality)}: people", people))
+        if scans.participant_id.duplicated().any():
+            rows.append(Row("their scans", [str(len(part)) for part in columns(scans)], "minor"))
+        if (flagged := scans[scans.status == "flagged"]).size:
+            rows.append(Row("scans flagged and kept", [str(len(part)) for part in columns(flagged)], "minor"))
+    everyone = kept.drop_duplicates("participant_id")
+    if everyone.age.ne("").any():
+        rows.append(Row("Age, mean (SD)", [mean_and_sd(as_numbers(part.age), 1) for part in columns(everyone)]))
+    if everyone.sex.ne("").any():
+        known = columns(everyone[everyone.sex != ""])
+        rows.append(Row("Female", [f"{part.sex.eq('F').mean():.0%}" if len(part) else "" for part in known]))
+
+    causes = []
+    groups = left_out.groupby(["status", "modality", "cause"])
+    for (status, modality, cause), scans in sorted(groups, key=lambda item: (item[0][0] != "failed", -len(item[1]))):
+        reason = scans.reason.iloc[0] if scans.reason.nunique() == 1 else cause
+        label = f"{words.modality(modality)}: {reason}" if modality else reason
+        causes.append(Row(label, [str(len(part)) for part in columns(scans)], status))
+    if len(causes) > 1:
+        causes.insert(0, Row("For any reason", [str(len(part)) for part in columns(left_out)], "total"))
+    return Census([name or words.UNLABELLED for name in diagnoses], rows, causes, len(left_out))
+
+
+def kept_scans(contents: Contents) -> pd.DataFrame:
+    """The scans or rows that were analysed or, where nothing was evaluated, those that were measured."""
+    everything = _everything(contents)
+    return everything[everything.status.isin(USABLE)]
+
+
+def mean_and_sd(values: pd.Series, decimals: int) -> str:
+    if values.count() < 2:
+        return f"{values.mean():.{decimals}f}" if values.count() else ""
+    return f"{values.mean():.{decimals}f} ({values.std():.{decimals}f})"
+
+
+def _everything(contents: Contents) -> pd.DataFrame:
+    """The scans found, or else the rows of a table. One that the evaluation set aside counts as excluded."""
+    analysed = contents.analysed
+    unused = analysed[analysed.used != "true"]
+    if contents.scans.empty:
+        status = analysed.used.map(lambda used: "ok" if used == "true" else "excluded")
+        return analysed.assign(
+            status=status, path=analysed.name, age=analysed.get("age", ""), sex=analysed.get("sex", "")
+        )
+    scans = contents.scans.copy()
+    if not contents.results.empty:
+        reasons = dict(zip(zip(unused.modality, unused.name, strict=True), unused.reason, strict=True))
+        for index, scan in scans[scans.status.isin(USABLE)].iterrows():
+            if (scan.modality, scan.path) in reasons:
+                scans.loc[index, ["status", "reason"]] = "excluded", reasons[scan.modality, scan.path]
+    return scans
+
+
+def _left_out(contents: Contents) -> pd.DataFrame:
+    everything = _everything(contents)
+    left_out = everything[~everything.status.isin(USABLE)]
+    return left_out.assign(cause=[_cause(*pair) for pair in zip(left_out.reason, left_out.path, strict=True)])
+
+
+def _cause(reason: str, path: str) -> str:
+    """A reason without its file name and its numbers, so that like reasons are counted together."""
+    if name := PurePath(path).name:
+        reason = reason.replace(name, "the file")
+    return re.sub(r"\S*[_/]\S*\d\S*|(?<![\w.])\d+(\.\d+)?", "…", reason)
