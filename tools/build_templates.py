@@ -153,9 +153,14 @@ def build(out):
     for known, share in ((region("group", "deep"), 1), (region("group", "brainstem"), 0)):
         weight = ndimage.gaussian_filter(known.astype(float), 0.7)
         grey_share += weight * (share - grey_share)
+    # They also take the blend of white matter and CSF in the ventricles' walls for grey matter.
+    ventricles = region("group", "ventricles")
+    to_ventricles = ndimage.distance_transform_edt(~ventricles)
+    grey_structures = (atlas > 0) & ~region("group", "ventricles", "brainstem")
+    grey_share[(to_ventricles <= 3) & ~ndimage.binary_dilation(grey_structures)] = 0
     gm, wm = tissue * grey_share, tissue * (1 - grey_share)
 
-    parcels = nearest_label(atlas, (atlas > 0) & ~region("group", "ventricles"))
+    parcels = nearest_label(atlas, (atlas > 0) & ~ventricles)
     uptake = np.where(region("group", "cerebellum", labels=parcels), CEREBELLAR_UPTAKE, 1.0)
     for name, value in LOW_UPTAKE.items():
         uptake[region("name", name, labels=parcels)] = value
@@ -164,9 +169,15 @@ def build(out):
     activity = gm * uptake + wm * white_uptake + (intracranial - tissue) * CSF_UPTAKE + soft_tissue * SCALP_UPTAKE
     fdg = ndimage.gaussian_filter(activity, FDG_FWHM_MM / np.sqrt(8 * np.log(2)))[::2, ::2, ::2]
 
+    # Fluid is ventricular if it lies nearer to a ventricle than to any other fluid, or to the cortex.
+    cortex = region("group", "frontal", "temporal", "parietal", "occipital", "insula", "cerebellum")
+    elsewhere = ((tissue < 0.5) & (to_ventricles > 3)) | (cortex & ~region("name", "hippocampus", "amygdala"))
+    ventricular = to_ventricles < ndimage.distance_transform_edt(~elsewhere)
+
     for name, data in {"t1": head, "gm": gm, "wm": wm}.items():
         save(data, affine, out / f"{name}.nii.gz", slope=1 / 255)
-    for name, data in {"brain": brain, "intracranial": intracranial, "atlas": atlas, "parcels": parcels}.items():
+    masks = {"brain": brain, "intracranial": intracranial, "ventricular": ventricular}
+    for name, data in {**masks, "atlas": atlas, "parcels": parcels}.items():
         save(data, affine, out / f"{name}.nii.gz")
     save(fdg / fdg.max(), affine @ np.diag([2, 2, 2, 1]), out / "fdg.nii.gz", slope=1 / 255)
     table.to_csv(out / "regions.tsv", sep="\t", index=False)

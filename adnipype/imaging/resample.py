@@ -27,7 +27,7 @@ def transform(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, 
 @kernel
 def _cell(position: float, length: int) -> tuple[np.uint64, np.uint64, np.float32]:
     """The voxels on both sides of a position, and how far it lies towards the second."""
-    clamped = min(max(np.float32(position), np.float32(0)), np.float32(length - 1))
+    clamped = min(np.float32(position), np.float32(length - 1)) if position > 0 else np.float32(0)
     low = np.int32(clamped)
     return np.uint64(low), np.uint64(min(low + 1, length - 1)), clamped - np.float32(low)
 
@@ -107,6 +107,11 @@ def grid_points(grid: Grid) -> np.ndarray:
     return points
 
 
+def corners(grid: Grid) -> np.ndarray:
+    """The centres of the eight corner voxels."""
+    return grid_points(Grid((2, 2, 2), grid.affine @ np.diag([*(np.array(grid.shape) - 1), 1])))
+
+
 def _readable(volume: Volume, order: int) -> np.ndarray:
     """The array that `_sample` reads: read-only, so that templates and scans share one compiled loop."""
     if order == CUBIC:
@@ -157,4 +162,4 @@ def crop(volume: Volume, points: np.ndarray, margin_mm: float = 0) -> Volume:
     high = np.clip(np.ceil(voxels.max(axis=0) + margin) + 1, low + 1, shape).astype(int)
     affine = volume.affine.copy()
     affine[:3, 3] += affine[:3, :3] @ low
-    return Volume(np.ascontiguousarray(volume.data[tuple(map(slice, low, high))]), affine)
+    return Volume(volume.data[tuple(map(slice, low, high))], affine)

@@ -3,11 +3,14 @@
 import csv
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import nibabel as nb
 import numpy as np
+from scipy import ndimage
 
+from adnipype.imaging.filters import smooth
+from adnipype.imaging.resample import grid_points, resample
 from adnipype.imaging.volume import Grid, Volume
 
 SPACE = "MNI152NLin2009cSym"
@@ -40,14 +43,15 @@ class Region(NamedTuple):
 
 
 @cache
-def template(name: Literal["t1", "gm", "wm", "fdg", "brain", "intracranial", "atlas", "parcels"]) -> Volume:
+def template(name: str) -> Volume:
     """One read-only image of the set: `fdg` at 2 mm, the rest on one 1 mm grid.
 
-    `t1` (a whole head), `gm`, `wm` and `fdg` lie in 0..1. `brain` and `intracranial` are masks. `atlas` holds
-    the labels of `regions()`, and `parcels` gives every voxel the nearest of them that is not a ventricle.
+    `t1` (a whole head), `gm`, `wm` and `fdg` lie in 0..1. `brain`, `intracranial` and `ventricular` (where
+    fluid belongs to a ventricle) are masks. `atlas` holds the labels of `regions()`, and `parcels` gives
+    every voxel the nearest of them that is not a ventricle.
     """
     image = nb.Nifti1Image.from_filename(_FOLDER / f"{name}.nii.gz")
-    is_labels = name in ("brain", "intracranial", "atlas", "parcels")
+    is_labels = name not in ("t1", "gm", "wm", "fdg")
     data = np.ascontiguousarray(np.asarray(image.dataobj, dtype=np.uint8 if is_labels else np.float32))
     data.flags.writeable = False
     return Volume(data, np.asarray(image.affine))
@@ -69,3 +73,22 @@ def is_region(*names: str, side: str = "LR") -> np.ndarray:
             raise KeyError(f"The atlas has no region or group called {name!r}")
         table[labels] = True
     return table
+
+
+def lobe_numbers() -> np.ndarray:
+    """A table from atlas labels to 1..8: the lobes in order, left before right. The rest are 0."""
+    sides = [is_region(lobe, side=side) for lobe in LOBES for side in "LR"]
+    return (np.arange(1, 9) @ sides).astype(np.uint8)
+
+
+@cache
+def around_brain(margin_mm: float) -> Volume:
+    """The brain and a margin, as a mask at 2 mm."""
+    brain = smooth(template("brain"), 0, voxel_mm=2)
+    return Volume(ndimage.distance_transform_edt(brain.data == 0, sampling=2) <= margin_mm, brain.affine)
+
+
+@cache
+def lattice(name: str) -> np.ndarray:
+    """Points 4 mm apart throughout one of the masks."""
+    return grid_points(PET_GRID)[resample(template(name), PET_GRID).data > 0.5]

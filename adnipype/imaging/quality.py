@@ -1,0 +1,130 @@
+"""Whether a scan's values can be trusted.
+
+Every figure here describes the image or its fit. None describes the person: atrophy, ventricle size and
+low uptake are what is being studied, and to drop scans for them would drop the sickest people.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from adnipype.imaging.affine import rotation_of
+from adnipype.imaging.correction import Corrected
+from adnipype.imaging.filters import gaussian
+from adnipype.imaging.registration import AFFINE_STEP_MM, Pyramid, Target, usable
+from adnipype.imaging.resample import NEAREST, resample, sample
+from adnipype.imaging.similarity import Mismatch
+from adnipype.imaging.targets import fdg_target, is_stripped, t1_target
+from adnipype.imaging.templates import PET_GRID, is_region, lattice, lobe_numbers, template
+from adnipype.imaging.volume import Volume
+from adnipype.imaging.warp import Warp
+
+
+class Limit(NamedTuple):
+    """A figure is doubtful past `flag` and untrustworthy past `fail`. The order of the two gives the direction."""
+
+    figure: str
+    flag: float
+    fail: float
+    reason: str
+
+    def status(self, value: float) -> str:
+        sign = np.sign(self.fail - self.flag)
+        return "ok" if sign * value <= sign * self.flag else "flagged" if sign * value <= sign * self.fail else "failed"
+
+
+_POOR_FIT = "The scan fits the template poorly ({:.2f})."
+_HEAD_SIZE = "The head's volume is {:.0f} ml, which is not plausible. Check the voxel size."
+_SHARED_LIMITS = (
+    Limit("lobe_coverage", 0.97, 0.9, "Only {:.0%} of one lobe is in the image."),
+    Limit("head_ml", 950, 750, _HEAD_SIZE),
+    Limit("head_ml", 2200, 2600, _HEAD_SIZE),
+    Limit(
+        "stretch", 1.35, 1.55, "The head is {:.2f} times as long one way as the template allows. Check the voxel size."
+    ),
+    Limit("turn_degrees", 60, np.inf, "The head lies {:.0f} degrees from where its header says. Check left and right."),
+)
+T1_LIMITS = (
+    Limit("template_fit", 0.65, 0.55, _POOR_FIT),
+    *_SHARED_LIMITS,
+    Limit("cerebellum_coverage", 0.9, 0.6, "Only {:.0%} of the cerebellum is in the image, which biases every NV."),
+    Limit("voxel_mm", 1.55, 3.1, "Voxels are up to {:.1f} mm long, too coarse for the cortex."),
+    Limit("contrast_to_noise", 3, 1.5, "Grey and white matter differ by only {:.1f} times the noise."),
+    Limit("grey_share", 0.38, 0.3, "Grey matter is {:.0%} of the brain's tissue, which is not plausible."),
+    Limit("grey_share", 0.7, 0.78, "Grey matter is {:.0%} of the brain's tissue, which is not plausible."),
+)
+PET_LIMITS = (
+    Limit("template_fit", 0.65, 0.55, _POOR_FIT),
+    *_SHARED_LIMITS,
+    Limit("cerebellum_coverage", 0.6, -np.inf, "Only {:.0%} of the cerebellum is in the image."),
+    Limit("voxel_mm", 5, 8, "Voxels are up to {:.1f} mm long."),
+    Limit("grey_to_white", 1.1, 1.0, "Grey matter is {:.2f} times as bright as white, which is not like FDG."),
+    Limit("brightest_in_brain", 0.9, 0.5, "Only {:.0%} of the brightest voxels lie in the brain."),
+)
+REFERENCE_LIMIT = Limit("reference_coverage", 0.95, 0.8, "Only {:.0%} of the reference region is in the image.")
+
+
+def verdict(figures: dict[str, float], limits: tuple[Limit, ...], doubts: list[str]) -> dict[str, Any]:
+    """The status, its reasons with the gravest first, and the figures behind them."""
+    found: dict[str, list[str]] = {"failed": [], "flagged": list(doubts), "ok": []}
+    for limit in limits:
+        found[limit.status(figures[limit.figure])].append(limit.reason.format(figures[limit.figure]))
+    return {
+        "status": "failed" if found["failed"] else "flagged" if found["flagged"] else "ok",
+        "reasons": found["failed"] + found["flagged"],
+        "figures": {name: round(float(value), 4) for name, value in figures.items()},
+    }
+
+
+def _coverage(images: Pyramid, warp: Warp) -> dict[str, float]:
+    """The share of each part that has any signal. The affine map places the parts, since a warp can bend to a cut."""
+    points = lattice("gm")
+    scan = images[AFFINE_STEP_MM]
+    signal = sample(Volume(scan.data, np.linalg.inv(warp.matrix) @ scan.affine), np.r_[points, lattice("brain")])
+    seen = np.abs(signal) > 0.01 * np.median(np.abs(signal))
+    parcels = sample(template("parcels"), np.r_[points, lattice("brain")], NEAREST)
+    lobes = lobe_numbers()[parcels[: len(points)]]
+    return {
+        "lobe_coverage": min(seen[: len(points)][lobes == lobe].mean() for lobe in range(1, 9)),
+        "cerebellum_coverage": seen[is_region("cerebellum")[parcels]].mean(),
+        "pons_coverage": seen[is_region("pons")[parcels]].mean(),
+        "brain_coverage": seen.mean(),
+    }
+
+
+def _registration_figures(scan: Volume, images: Pyramid, warp: Warp, target: Target) -> dict[str, float]:
+    level = target.level(AFFINE_STEP_MM)
+    mismatch = Mismatch(replace(level, points=warp(level.points)), images[AFFINE_STEP_MM], np.eye(4))
+    scales = np.linalg.svd(warp.matrix[:3, :3], compute_uv=False)
+    return {
+        "template_fit": -mismatch(mismatch.points)[0],
+        **_coverage(images, warp),
+        "head_ml": scales.prod() * len(lattice("intracranial")) * np.linalg.det(PET_GRID.affine) / 1000,
+        "stretch": scales.max() / scales.min(),
+        "turn_degrees": np.degrees(Rotation.from_matrix(rotation_of(warp.matrix)[:3, :3]).magnitude()),
+        "voxel_mm": scan.voxel_mm.max(),
+    }
+
+
+def check_t1(scan: Volume, warp: Warp, corrected: Corrected, volumes_ml: dict[str, float]) -> dict[str, Any]:
+    images = Pyramid(usable(scan), AFFINE_STEP_MM)
+    stripped = is_stripped(images[AFFINE_STEP_MM], warp.matrix)
+    figures = _registration_figures(scan, images, warp, t1_target(stripped)) | {
+        "contrast_to_noise": (corrected.levels.wm - corrected.levels.gm) / corrected.noise,
+        "grey_share": volumes_ml["GM"] / (volumes_ml["GM"] + volumes_ml["WM"]),
+    }
+    return verdict(figures, T1_LIMITS, []) | {"stripped": stripped}
+
+
+def check_pet(scan: Volume, warp: Warp, normalized: Volume, reference: str, doubts: list[str]) -> dict[str, Any]:
+    figures = _registration_figures(scan, Pyramid(usable(scan), AFFINE_STEP_MM), warp, fdg_target())
+    values = np.nan_to_num(normalized.data)
+    grey, white, head = (resample(template(name), PET_GRID).data for name in ("gm", "wm", "intracranial"))
+    figures["grey_to_white"] = np.percentile(values[grey > 0.8], 75) / max(
+        np.median(values[gaussian(white, 1) > 0.85]), 1e-3
+    )
+    figures["brightest_in_brain"] = (head[values >= np.quantile(values, 0.999)] > 0.5).mean()
+    figures["reference_coverage"] = figures.get(f"{reference}_coverage", figures["lobe_coverage"])
+    return verdict(figures, PET_LIMITS + ((REFERENCE_LIMIT,) if reference != "brightest" else ()), doubts)

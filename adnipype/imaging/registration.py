@@ -1,0 +1,96 @@
+"""Registration to a template, for T1 and PET alike: a pose, twelve affine parameters, then the cosine warp."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from adnipype.errors import ScanError
+from adnipype.imaging import cosine, pose
+from adnipype.imaging.affine import fit_linear
+from adnipype.imaging.filters import blur_to, smooth
+from adnipype.imaging.resample import canonical, grid_points, resample
+from adnipype.imaging.similarity import Level, Mismatch
+from adnipype.imaging.templates import box
+from adnipype.imaging.volume import Volume
+from adnipype.imaging.warp import Warp
+
+POSE_STEP_MM, AFFINE_STEP_MM = 8.0, 4.0
+# All of the template's grid, because ITK takes a point outside a field to be unmoved.
+FIELD_BOX = ((-96, -132, -78), (96, 96, 114))
+_LEAST_JACOBIAN = 0.05
+_HOPELESS = 0.65  # of a good fit
+
+
+class Pyramid:
+    """An image at ever coarser resolutions, each made once."""
+
+    def __init__(self, image: Volume, finest_mm: float) -> None:
+        self._finest_mm = finest_mm
+        self._images = {finest_mm: blur_to(image, finest_mm, finest_mm * 0.75)}
+
+    def __getitem__(self, step_mm: float) -> Volume:
+        if step_mm not in self._images:
+            extra = np.sqrt(max(step_mm**2 - self._finest_mm**2, 0))
+            self._images[step_mm] = smooth(self._images[self._finest_mm], extra, step_mm / 2)
+        return self._images[step_mm]
+
+
+@dataclass
+class Target:
+    """A template, and how scans are to be fitted to it."""
+
+    kind: str  # as in "a T1-weighted brain"
+    images: Pyramid
+    region: Volume  # matched where this is over a half
+    stages: tuple[cosine.Stage, ...]
+    flatness: float
+    good_affine_fit: float  # under this, every other starting pose is tried
+    _levels: dict[float, Level] = field(default_factory=dict)
+
+    def level(self, step_mm: float) -> Level:
+        if step_mm not in self._levels:
+            grid = box(step_mm, *cosine.BOX)
+            mask = resample(self.region, grid).data > 0.5
+            self._levels[step_mm] = Level.within(resample(self.images[step_mm], grid), mask, self.flatness)
+        return self._levels[step_mm]
+
+
+def usable(scan: Volume) -> Volume:
+    """The scan in RAS order, with zero where it has no value."""
+    if min(scan.data.shape) < 8:
+        raise ScanError(f"The image has {' x '.join(map(str, scan.data.shape))} voxels, too few to hold a brain.")
+    scan = canonical(scan)
+    data = np.where(np.isfinite(scan.data), scan.data, 0).astype(np.float32, copy=False)
+    if data.max() <= max(data.min(), 0):
+        raise ScanError("The image is blank: it has no contrast, or no positive value.")
+    return Volume(data, scan.affine)
+
+
+def fit_affine(target: Target, scan: Pyramid) -> np.ndarray:
+    """The matrix from template to scan. The header's orientation is believed only if it fits."""
+    fits = []
+    for turns in (pose.UPRIGHT, pose.ANY_WAY_UP):
+        matrix = pose.find_pose(target.level(POSE_STEP_MM), target.images[POSE_STEP_MM], scan[POSE_STEP_MM], turns)
+        for step_mm in (POSE_STEP_MM, AFFINE_STEP_MM):
+            matrix, fit = fit_linear(target.level(step_mm), scan[step_mm], matrix)
+        fits.append((matrix, fit))
+        if fit >= target.good_affine_fit:
+            break
+    matrix, fit = max(fits, key=lambda trial: trial[1])
+    if fit < _HOPELESS * target.good_affine_fit:
+        raise ScanError(f"The image does not look like {target.kind} brain in any orientation (best fit {fit:.2f}).")
+    return matrix
+
+
+def fit_warp(target: Target, scan: Pyramid, matrix: np.ndarray, field_step_mm: float) -> Warp:
+    """The whole map from template to scan: the cosine displacement, then `matrix`."""
+    coefficients = np.zeros((3, 1, 1, 1), np.float32)
+    for stage in target.stages:
+        mismatch = Mismatch(target.level(stage.step_mm), scan[stage.step_mm], matrix)
+        coefficients = cosine.fit_cosines(mismatch, stage, coefficients)
+    grid = box(field_step_mm, *FIELD_BOX)
+    points, shifts = grid_points(grid), np.moveaxis(cosine.displacement(coefficients, grid), 0, -1)
+    # The fit resists folding but cannot rule it out. A weak enough warp never folds.
+    while Warp(points + shifts, grid.affine).volume_change().data.min() < _LEAST_JACOBIAN:
+        shifts *= 0.95
+    return Warp(points + shifts, grid.affine).then(matrix)

@@ -1,0 +1,65 @@
+"""What T1 and PET scans are registered to, and how tightly."""
+
+from functools import cache
+
+import numpy as np
+
+from adnipype.imaging.cosine import Stage
+from adnipype.imaging.registration import Pyramid, Target, fit_affine, fit_warp, usable
+from adnipype.imaging.resample import grid_points, sample
+from adnipype.imaging.templates import around_brain, lattice, template
+from adnipype.imaging.volume import Volume
+from adnipype.imaging.warp import Warp
+
+T1_STEP_MM, PET_STEP_MM = 2.0, 4.0
+_T1_STAGES = (Stage(8.0, 48, 6, 20), Stage(4.0, 20, 3, 50), Stage(T1_STEP_MM, 10, 1.5, 30))
+# A looser warp would shrink regions of low uptake, which are the thing to be measured.
+_PET_STAGES = (Stage(8.0, 48, 20, 20), Stage(PET_STEP_MM, 24, 20, 40))
+_SKULL_MM, _SCALP_MM = 3, 11
+
+
+@cache
+def _t1_images(stripped: bool) -> Pyramid:
+    head = template("t1")
+    return Pyramid(Volume(head.data * template("brain").data, head.affine) if stripped else head, T1_STEP_MM)
+
+
+@cache
+def t1_target(stripped: bool = False, margin_mm: float = _SKULL_MM) -> Target:
+    """Bone is dark, so within the default margin a whole head and a stripped one look alike."""
+    return Target(
+        "a T1-weighted", _t1_images(stripped), around_brain(margin_mm), _T1_STAGES, flatness=0.05, good_affine_fit=0.58
+    )
+
+
+def pet_target(image: Volume) -> Target:
+    return Target(
+        "an FDG-PET", Pyramid(image, PET_STEP_MM), around_brain(7), _PET_STAGES, flatness=0.05, good_affine_fit=0.62
+    )
+
+
+@cache
+def fdg_target() -> Target:
+    return pet_target(template("fdg"))
+
+
+def is_stripped(scan: Volume, matrix: np.ndarray) -> bool:
+    """Whether the scan is empty where the scalp should be."""
+    inner, outer = around_brain(9), around_brain(17)
+    scalp = grid_points(outer.grid)[outer.data & ~inner.data]
+    aligned = Volume(scan.data, np.linalg.inv(matrix) @ scan.affine)
+    brightness = np.median(sample(aligned, lattice("brain")))
+    return bool(np.mean(sample(aligned, scalp[scalp[:, 2] > -20]) > 0.2 * brightness) < 0.1)
+
+
+def register_t1(scan: Volume) -> Warp:
+    images = Pyramid(usable(scan), T1_STEP_MM)
+    matrix = fit_affine(t1_target(), images)
+    # Matching the skull too keeps the intracranial space from shrinking with an atrophied brain.
+    target = t1_target(True) if is_stripped(images[T1_STEP_MM], matrix) else t1_target(False, _SCALP_MM)
+    return fit_warp(target, images, matrix, T1_STEP_MM)
+
+
+def register_pet(scan: Volume, target: Target) -> Warp:
+    images = Pyramid(usable(scan), PET_STEP_MM)
+    return fit_warp(target, images, fit_affine(target, images), PET_STEP_MM)

@@ -1,0 +1,18 @@
+"""Nipype interfaces, each around one function or estimator."""
+
+import os
+
+from adnipype.lazy import exports
+
+# Otherwise Nipype asks a version server for news whenever an interface is built.
+os.environ.setdefault("NIPYPE_NO_ET", "1")
+
+__all__, __getattr__ = exports(
+    __name__,
+    compactness=["MeasureCompactness"],
+    features=["ExtractFactorLoadings", "SelectVoxels"],
+    pet=["AverageFrames", "CheckPET", "RegisterPET", "ScalePET"],
+    report=["WriteReport"],
+    sink=["SaveOutputs"],
+    t1=["CheckT1", "CorrectBias", "ExportTissues", "LabelStructures", "RegisterT1", "SegmentTissues", "WarpPriors"],
+)

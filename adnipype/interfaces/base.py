@@ -1,0 +1,41 @@
+"""What every adnipype interface shares."""
+
+from pathlib import Path
+from typing import Any
+
+from nipype.interfaces.base import File, SimpleInterface, traits
+
+
+def algorithm_version(number: int) -> Any:
+    """An input to raise whenever a step's results change. Nipype's cache and the scans' records both key on it."""
+    return traits.Enum(number, usedefault=True, desc="the version of the algorithm")
+
+
+def algorithm_versions(workflow: Any) -> dict[str, int]:
+    """The version of each node that has one, by the node's name."""
+    inputs = {name: workflow.get_node(name).inputs for name in workflow.list_node_names()}
+    return {name: spec.algorithm_version for name, spec in inputs.items() if hasattr(spec, "algorithm_version")}
+
+
+def required_file(description: str) -> Any:
+    return File(exists=True, mandatory=True, desc=description)
+
+
+def made_file(description: str) -> Any:
+    return File(exists=True, desc=description)
+
+
+class Step(SimpleInterface):
+    """An interface whose `_compute` writes into a folder and returns its outputs by name."""
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _run_interface(self, runtime: Any) -> Any:
+        self._results = self._compute(Path(runtime.cwd))
+        return runtime
+
+
+def same(*fields: str) -> list[tuple[str, str]]:
+    """Connections between outputs and inputs of the same names."""
+    return [(field, field) for field in fields]

@@ -1,0 +1,125 @@
+"""The steps from a raw FDG-PET scan to a scaled image in template space and its quality."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from nipype.interfaces.base import BaseInterfaceInputSpec, File, InputMultiObject, TraitedSpec, traits
+
+from adnipype.cohort.files import write_json
+from adnipype.cohort.images import read_series, read_volume, write_volume
+from adnipype.cohort.tables import write_table
+from adnipype.errors import ScanError
+from adnipype.imaging import frames, pet, quality
+from adnipype.imaging.targets import fdg_target, register_pet
+from adnipype.imaging.volume import Volume
+from adnipype.interfaces import handover
+from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
+from adnipype.reports.overlays import draw_pet
+
+REFERENCES = ("brightest", "pons", "cerebellum", "brain")
+
+_STATIC = "a static FDG-PET scan"
+_XFM = "the ITK displacement field that resamples the scan into template space"
+_PREPROC = "the scaled scan in template space at 4 mm, with NaN outside its field of view"
+_DOUBTS = "reasons to flag the scan"
+_DIVISOR = "the scan's own units in 1.0 of the scaled image"
+
+
+def _reference() -> Any:
+    return traits.Enum(*REFERENCES, usedefault=True, desc="what is scaled to 1: the brightest 0.1%, or a region")
+
+
+class AverageFrames(Step):
+    """Realign the late frames of a PET scan, and average them by duration. A static scan passes through."""
+
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = InputMultiObject(
+            File(exists=True), mandatory=True, desc="a 3-D or 4-D scan, or a file per frame, timed by JSON sidecars"
+        )
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        out_file = made_file(_STATIC)
+        doubts = traits.List(traits.Str, desc=_DOUBTS)
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        late, weights, doubts = frames.late_frames(read_series(self.inputs.in_file))
+        static = frames.average(frames.realign(late), weights)
+        return {"out_file": write_volume(static, folder / "static.nii"), "doubts": doubts}
+
+
+class RegisterPET(Step):
+    """Register a PET scan to the template: affine and a cosine-basis warp, or rigidly to a registered T1."""
+
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = required_file(_STATIC)
+        template = File(exists=True, xor=["t1_xfm"], desc="an FDG template to use in place of ours")
+        t1_xfm = File(exists=True, xor=["template"], desc="the displacement field of the same person's T1")
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        xfm_file = made_file(_XFM)
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        scan = read_volume(self.inputs.in_file)
+        if self.inputs.t1_xfm:
+            warp = pet.register_through_t1(scan, handover.load_warp(self.inputs.t1_xfm))
+        elif self.inputs.template:
+            try:
+                target = pet.own_target(read_volume(self.inputs.template))
+            except ScanError as error:
+                raise ScanError(f"The PET template cannot be used. {error}") from error
+            warp = register_pet(scan, target)
+        else:
+            warp = register_pet(scan, fdg_target())
+        return {"xfm_file": handover.save_warp(warp, folder / "xfm.nii.gz")}
+
+
+class ScalePET(Step):
+    """Sample a PET scan on the 4 mm template grid, scale it, and take its regional means."""
+
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = required_file(_STATIC)
+        xfm_file = required_file(_XFM)
+        reference = _reference()
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        preproc = made_file(_PREPROC)
+        regions = made_file("a table of region and mean")
+        divisor = traits.Float(desc=_DIVISOR)
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        image = pet.in_template_space(read_volume(self.inputs.in_file), handover.load_warp(self.inputs.xfm_file))
+        divisor = pet.reference_value(image, self.inputs.reference)
+        scaled = Volume(image.data / divisor, image.affine)
+        write_table(
+            pd.DataFrame(pet.regional_means(scaled).items(), columns=["region", "mean"]), folder / "regions.tsv"
+        )
+        preproc = write_volume(scaled, folder / "preproc.nii.gz")
+        return {"preproc": preproc, "regions": folder / "regions.tsv", "divisor": divisor}
+
+
+class CheckPET(Step):
+    """Judge whether a normalized PET scan can be trusted, and draw it."""
+
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = required_file(_STATIC)
+        xfm_file = required_file(_XFM)
+        preproc = required_file(_PREPROC)
+        reference = _reference()
+        divisor = traits.Float(mandatory=True, desc=_DIVISOR)
+        doubts = traits.List(traits.Str, usedefault=True, desc=_DOUBTS)
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        qc = made_file("JSON with the status (ok, flagged or failed), its reasons and the figures behind them")
+        overlay = made_file("slices of the scan under the template's outlines")
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        given, image = self.inputs, read_volume(self.inputs.preproc)
+        warp = handover.load_warp(given.xfm_file)
+        verdict = quality.check_pet(read_volume(given.in_file), warp, image, given.reference, list(given.doubts))
+        write_json(verdict | {"reference": given.reference, "divisor": given.divisor}, folder / "qc.json")
+        return {"qc": folder / "qc.json", "overlay": draw_pet(image, folder / "overlay.jpg")}

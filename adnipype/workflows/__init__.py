@@ -1,0 +1,5 @@
+"""Nipype workflows, and the runner that takes a cohort through them."""
+
+from adnipype.lazy import exports
+
+__all__, __getattr__ = exports(__name__, cohort=["init_cohort_wf"], pet=["init_pet_wf"], t1=["init_t1_wf"])

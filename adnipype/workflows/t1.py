@@ -1,0 +1,69 @@
+"""One T1 scan, from the raw file to its tissues, measures and quality."""
+
+from nipype import IdentityInterface, Node, Workflow
+
+from adnipype.imaging.structures import STRUCTURES
+from adnipype.imaging.templates import SPACE
+from adnipype.interfaces.base import same
+from adnipype.interfaces.compactness import MeasureCompactness
+from adnipype.interfaces.t1 import (
+    CheckT1,
+    CorrectBias,
+    ExportTissues,
+    LabelStructures,
+    RegisterT1,
+    SegmentTissues,
+    WarpPriors,
+)
+
+# The fields of `outputnode`, and how the name of each one's file ends in an output folder.
+OUTPUTS = {
+    "dseg": "dseg.nii.gz",
+    "lobes": "seg-lobes_dseg.nii.gz",
+    "gm": "label-GM_probseg.nii.gz",
+    "wm": "label-WM_probseg.nii.gz",
+    "csf": "label-CSF_probseg.nii.gz",
+    "modulated_gm": f"space-{SPACE}_label-GM_desc-modulated_probseg.nii.gz",
+    "morphometry": "morphometry.tsv",
+    "xfm": f"from-T1w_to-{SPACE}_mode-image_xfm.nii.gz",
+    "overlay": "overlay.jpg",
+    "qc": "qc.json",
+}
+
+
+def init_t1_wf(*, engine: str = "native", segmentation: str = "mixture", name: str = "t1_wf") -> Workflow:
+    """Measure the scan at `inputnode.in_file`. `outputnode` has the fields of `OUTPUTS`.
+
+    `segmentation` is "mixture" or "meanshift". Read the status in `outputnode.qc` before trusting the rest.
+    """
+    if engine != "native":
+        raise ValueError(f"There is no engine called {engine!r}")
+    inputnode = Node(IdentityInterface(["in_file"]), name="inputnode")
+    register = Node(RegisterT1(), name="register", mem_gb=1)
+    priors = Node(WarpPriors(), name="priors", mem_gb=1)
+    correct = Node(CorrectBias(), name="correct", mem_gb=1)
+    segment = Node(SegmentTissues(method=segmentation), name="segment", mem_gb=1.5)
+    label = Node(LabelStructures(), name="label", mem_gb=1)
+    measure = Node(MeasureCompactness(structures=STRUCTURES), name="measure")
+    export = Node(ExportTissues(), name="export", mem_gb=1)
+    check = Node(CheckT1(), name="check", mem_gb=1)
+    outputnode = Node(IdentityInterface(list(OUTPUTS)), name="outputnode")
+
+    workflow = Workflow(name=name)
+    workflow.connect(
+        [
+            *((inputnode, node, same("in_file")) for node in (register, correct, export, check)),
+            *((register, node, same("xfm_file")) for node in (priors, export, check)),
+            *((priors, node, same("priors_file")) for node in (correct, segment, label)),
+            *((correct, node, same("corrected_file")) for node in (segment, check)),
+            *((segment, node, same("fraction_files")) for node in (label, export, check)),
+            *((label, node, same("lobes_file")) for node in (export, check)),
+            (label, measure, [("structures_file", "in_file")]),
+            (measure, check, same("volumes_ml")),
+            (register, outputnode, [("xfm_file", "xfm")]),
+            (measure, outputnode, [("out_file", "morphometry")]),
+            (export, outputnode, same("dseg", "lobes", "gm", "wm", "csf", "modulated_gm")),
+            (check, outputnode, same("qc", "overlay")),
+        ]
+    )
+    return workflow
