@@ -1,28 +1,29 @@
 """The node that writes the reports."""
 
+from pathlib import Path
 from typing import Any
 
-from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, File, SimpleInterface, TraitedSpec, traits
+from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, TraitedSpec
 
+from adnipype.interfaces.base import Step, algorithm_version, made_file
 from adnipype.reports.pages import write_report
 
 
 class _Inputs(BaseInterfaceInputSpec):
     out_dir = Directory(exists=True, mandatory=True, resolve=True, desc="the output folder of `run` or `evaluate`")
-    algorithm_version = traits.Int(1, usedefault=True)
+    algorithm_version = algorithm_version(1)
 
 
 class _Outputs(TraitedSpec):
-    report_file = File(exists=True)
+    report_file = made_file("the cohort's report")
 
 
-class WriteReport(SimpleInterface):
+class WriteReport(Step):
     """Write `report.html`, and a page for each scan, from what the output folder holds."""
 
     input_spec = _Inputs
     output_spec = _Outputs
     _always_run = True  # Nipype's cache cannot see into a folder
 
-    def _run_interface(self, runtime: Any) -> Any:
-        self._results["report_file"] = str(write_report(self.inputs.out_dir))
-        return runtime
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        return {"report_file": write_report(self.inputs.out_dir)}
