@@ -13,14 +13,13 @@ from adnipype.cohort.columns import LabelOptions, column_for, read_people_table
 from adnipype.cohort.dates import as_dates
 from adnipype.cohort.files import stem
 from adnipype.cohort.ids import Occasion, identify, label
-from adnipype.cohort.images import read_sidecar
+from adnipype.cohort.images import read_sidecar, timing_in
 from adnipype.cohort.names import PET, T1, tracer_objection
 from adnipype.cohort.scan import Scan
 from adnipype.cohort.tables import read_table
 from adnipype.cohort.walk import walk
 from adnipype.errors import ScanError
 
-TIMING_FIELDS = ("FrameTimesStart", "FrameDuration", "InjectionStart")
 _ENTITY = re.compile(r"(?:^|_)([a-z]+)-([^_]+)")
 
 
@@ -70,7 +69,7 @@ def describe_pet(scan: Scan, sidecars: list[Path], names: list[str], tracer: str
         scan = replace(scan, error=str(error))
     stated = [text for text in (tracer, stated_tracer(fields)) if text] or [""]
     objections = (tracer_objection(names, text) for text in stated)
-    timing = {key: fields[key] for key in TIMING_FIELDS if key in fields}
+    timing = timing_in(fields) if len(scan.files) == 1 else {}
     return replace(scan, timing=timing, excluded=scan.excluded or next(filter(None, objections), ""))
 
 

@@ -89,6 +89,7 @@ def _join_frames(scans: list[Scan]) -> list[Scan]:
             key = (frames or FRAME.sub("*", scan.path), scan.level, scan.excluded, kind)
         if key in joined:
             joined[key].files += scan.files
+            joined[key].timing = {}  # each frame has its own sidecar
         else:
             joined[key] = replace(scan, files=list(scan.files))
     return list(joined.values())

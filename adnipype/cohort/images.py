@@ -49,15 +49,20 @@ def read_labels(path: PathLike) -> Volume:
     return Volume(whole.astype(np.uint8 if small else np.int32), volume.affine)
 
 
-def read_series(paths: PathLike | Sequence[PathLike]) -> Series:
-    """A PET scan from one 3-D or 4-D file, or from one file per frame, timed by the JSON sidecars."""
+def read_series(
+    paths: PathLike | Sequence[PathLike], *, axes: str | None = None, timing: dict[str, Any] | None = None
+) -> Series:
+    """A PET scan from one 3-D or 4-D file, or from one file per frame, timed by the JSON sidecars.
+
+    `axes` orients a header that states no orientation. `timing` stands in for the sidecars.
+    """
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     images = [open_image(file) for file in files]
     if sum(math.prod(image.shape) for image in images) > MAX_VOXELS:
         raise ScanError(f"the {len(files)} frames hold more than the limit of {MAX_VOXELS:,} voxels")
-    frames = [frame for image, file in zip(images, files, strict=True) for frame in _frames(image, file)]
-    timings = [_timing(file) for file in files]
-    starts, durations = ([value for timing in timings for value in timing[part]] for part in (0, 1))
+    frames = [frame for image, file in zip(images, files, strict=True) for frame in _frames(image, file, axes)]
+    timings = [_frame_times(fields) for fields in ([timing] if timing else map(own_timing, files))]
+    starts, durations = ([value for times in timings for value in times[part]] for part in (0, 1))
     if len(frames) == 1 and (len(starts) > 1 or len(durations) > 1):
         return Series(frames)  # an average that kept the sidecar of its frames
     for name, values in (("FrameTimesStart", starts), ("FrameDuration", durations)):
@@ -122,6 +127,16 @@ def read_sidecar(path: Path) -> dict[str, Any]:
     return content
 
 
+def own_timing(image_path: Path) -> dict[str, Any]:
+    """The frame times in the sidecar beside an image."""
+    sidecar = image_path.with_name(f"{stem(image_path)}.json")
+    return timing_in(read_sidecar(sidecar)) if sidecar.exists() else {}
+
+
+def timing_in(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: fields[key] for key in ("FrameTimesStart", "FrameDuration", "InjectionStart") if key in fields}
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
@@ -141,8 +156,8 @@ def _frame_count(image: Any) -> int:
     return math.prod(int(n) for n in image.shape[3:])
 
 
-def _frames(image: Any, path: Path) -> list[Volume]:
-    affine = world_affine(image, path).affine
+def _frames(image: Any, path: Path, axes: str | None = None) -> list[Volume]:
+    affine = world_affine(image, path, axes).affine
     proxy = image.dataobj
     source = Path(image.file_map["image"].filename)
     frames = []
@@ -164,17 +179,11 @@ def _frames(image: Any, path: Path) -> list[Volume]:
     return frames
 
 
-def _timing(path: Path) -> tuple[list[float], list[float]]:
+def _frame_times(fields: dict[str, Any]) -> tuple[list[float], list[float]]:
     """Frame starts from injection and durations, in seconds. Either is empty where it is not stated."""
-    sidecar = path.with_name(f"{stem(path)}.json")
-    if not sidecar.exists():
-        return [], []
-    fields = read_sidecar(sidecar)
     try:
-        starts, durations = (
-            np.array(fields.get(key, []), float).ravel() for key in ("FrameTimesStart", "FrameDuration")
-        )
+        starts, lengths = (np.array(fields.get(key, []), float).ravel() for key in ("FrameTimesStart", "FrameDuration"))
         # BIDS counts both the frames and the injection from TimeZero.
-        return (starts - float(fields.get("InjectionStart") or 0)).tolist(), durations.tolist()
+        return (starts - float(fields.get("InjectionStart") or 0)).tolist(), lengths.tolist()
     except (TypeError, ValueError) as error:
-        raise ScanError(f"the frame times in {sidecar.name} are not numbers") from error
+        raise ScanError("the frame times in the JSON sidecar are not numbers") from error

@@ -18,6 +18,7 @@ class Placement(NamedTuple):
     affine: np.ndarray
     left_right_verified: bool = True
     note: str = ""
+    stated: bool = True  # by the header
 
 
 def world_affine(image: Any, path: Path, axes: str | None = None) -> Placement:
@@ -38,7 +39,8 @@ def world_affine(image: Any, path: Path, axes: str | None = None) -> Placement:
     if not _usable(affine):
         raise ScanError(f"{path.name} has no usable voxel size or orientation in its header")
     taken = "".join(nib.aff2axcodes(affine))
-    return Placement(affine, False, f"the header states no orientation: taken as {taken}, left and right unverified")
+    note = f"the header states no orientation: taken as {taken}, left and right unverified"
+    return Placement(affine, False, note, stated=False)
 
 
 def valid_axes(axes: str) -> bool:

@@ -36,6 +36,12 @@ class Study:
     def kept(self) -> list[Scan]:
         return [scan for scan in self.scans if not scan.excluded]
 
+    def require_scans(self) -> None:
+        if not self.kept:
+            reasons = Counter(scan.excluded for scan in self.scans).most_common(3)
+            causes = "; ".join(f"{reason} ({count})" for reason, count in reasons)
+            raise InputError(f"none of the {len(self.scans)} images found can be used: {causes}")
+
 
 def read_study(source: str | Path, options: StudyOptions | None = None) -> Study:
     options = options or StudyOptions()

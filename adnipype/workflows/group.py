@@ -1,0 +1,107 @@
+"""The group level's footing: the scans' records, the tables made from them, and whether all is already done."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import adnipype
+from adnipype.cohort.files import write_json
+from adnipype.cohort.names import PET, T1
+from adnipype.cohort.outputs import PRIVATE, locked
+from adnipype.cohort.records import Record, digest, file_hash, read_record
+from adnipype.cohort.study import Study
+from adnipype.cohort.summary import morphometry_table, scans_table
+from adnipype.cohort.tables import format_table, write_table
+from adnipype.errors import InputError
+from adnipype.workflows.recipes import Settings, as_recorded
+
+
+def current_records(study: Study, out: Path, settings: Settings) -> dict[str, Record]:
+    """Each kept scan's record. One that is missing or out of date counts as failed.
+
+    The settings are taken from the records, which must agree with each other and with any that the user gave.
+    """
+    records: dict[str, Record] = {}
+    for scan in sorted(study.kept, key=lambda scan: scan.modality != T1):
+        record = read_record(out, scan)
+        current = record and (record.retry or (record.is_whole(out, scan) and record.is_of(scan)))
+        if record and record.t1_fingerprint and not record.retry:
+            current = (
+                current and scan.paired_t1 in records and records[scan.paired_t1].fingerprint == record.t1_fingerprint
+            )
+        if not (record and current):
+            reason = "changed since it was measured" if record else "not measured"
+            record = Record({}, {}, reasons=[scan.error or f"{reason}: run the participant level"])
+        records[scan.prefix] = record
+    if not any(record.settings for record in records.values()):
+        raise InputError(f"{out} holds no measurements of these scans. Run the participant level first")
+    for modality in (T1, PET):
+        _check_alike(modality, _usable(study, records, modality), as_recorded(settings.arguments(modality)))
+    return records
+
+
+def update_group(
+    study: Study, records: dict[str, Record], out: Path, evaluation: Any, evaluate: Callable[[], None]
+) -> bool:
+    """Write the cohort's tables and call `evaluate`, unless nothing has changed. Returns whether it did.
+
+    `evaluation` is all else that the results depend on.
+    """
+    scans = scans_table(study, records)
+    measured = {prefix: record.fingerprint for prefix, record in records.items()}
+    fingerprint = digest([format_table(scans), measured, study.notices, evaluation, _code()])
+    state_file = out / PRIVATE / "group.json"
+    with locked(out, "group"):
+        state = json.loads(state_file.read_bytes()) if state_file.exists() else {"outputs": {}}
+        present = _group_files(out)
+        if state.get("fingerprint") == fingerprint and state["outputs"].items() <= present.items():
+            return False
+        # Results of other scans or settings must not stay beside the new tables, but what the user put here does.
+        theirs = state.get("theirs", sorted(present.keys() - state["outputs"].keys()))
+        write_json({"theirs": theirs, "outputs": {}}, state_file)
+        for name in present.keys() - theirs:
+            (out / name).unlink()
+
+        write_table(scans, out / "group" / "scans.tsv")
+        write_table(morphometry_table(study, records, out), out / "group" / "morphometry.tsv")
+        examples = {kind: usable[0] for kind in (T1, PET) if (usable := _usable(study, records, kind))}
+        summary = {
+            "version": adnipype.__version__,
+            "settings": {modality: record.settings for modality, record in examples.items()},
+            "versions": {modality: record.versions for modality, record in examples.items()},
+            "notices": study.notices,
+        }
+        write_json(summary, out / "group" / "run.json")
+        evaluate()
+        outputs = {name: size for name, size in _group_files(out).items() if name not in theirs}
+        write_json({"fingerprint": fingerprint, "outputs": outputs}, state_file)
+    return True
+
+
+def _usable(study: Study, records: dict[str, Record], modality: str) -> list[Record]:
+    return [records[scan.prefix] for scan in study.kept if scan.modality == modality and records[scan.prefix].usable]
+
+
+def _check_alike(modality: str, records: list[Record], asked: dict[str, Any]) -> None:
+    recipes = [record.settings | record.versions for record in records]
+    for name in sorted({name for recipe in recipes for name in recipe}):
+        values = Counter(str(recipe.get(name)) for recipe in recipes)
+        if len(values) > 1 or (name in asked and str(asked[name]) not in values):
+            found = ", ".join(f"{count} with {value}" for value, count in sorted(values.items()))
+            wanted = f", not {asked[name]} as asked" if len(values) == 1 else ", and must not meet in one table"
+            raise InputError(
+                f"the {modality} scans were measured with {'another' if len(values) == 1 else 'different'} {name} "
+                f"({found}){wanted}. Run the participant level for everyone with the same options"
+            )
+
+
+def _code() -> list[str]:
+    """Any upgrade repeats the group level. Asking its nodes for their versions would double the cost of a rerun."""
+    return [file_hash(path) for path in sorted(Path(adnipype.__file__).parent.rglob("*.py"))]
+
+
+def _group_files(out: Path) -> dict[str, int]:
+    files = filter(Path.is_file, [out / "report.html", *(out / "group").rglob("*")])
+    return {path.relative_to(out).as_posix(): path.stat().st_size for path in files}

@@ -1,0 +1,175 @@
+"""One scan from its files to its record. This runs in a worker."""
+
+import errno
+import json
+import logging
+import os
+import re
+import shutil
+import traceback
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from adnipype.cohort.files import PARTIAL_SUFFIX, atomic_write
+from adnipype.cohort.outputs import PRIVATE, locked
+from adnipype.cohort.records import Record, digest, input_hash, input_stamp, read_record, record_path, write_record
+from adnipype.cohort.scan import Scan
+from adnipype.cohort.staging import ConversionError, stage
+from adnipype.errors import ScanError
+from adnipype.workflows.recipes import Recipe
+
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_workflows: dict[str, Any] = {}  # built once in a worker: Nipype runs a copy
+
+
+@dataclass(frozen=True)
+class Job:
+    scan: Scan
+    recipe: Recipe
+    out: Path
+    work_dir: Path | None = None
+    axes: str | None = None
+    t1: Scan | None = None  # for a PET that goes through its T1
+    t1_xfm: Path | None = None
+    t1_fingerprint: str = ""
+    verbose: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{Path(self.scan.prefix).name}_{self.scan.modality}"
+
+    @property
+    def scratch(self) -> Path:
+        """The same on every run, so that a rerun clears what a killed one left."""
+        folder = self.work_dir or self.out / PRIVATE / "work"
+        return folder / f"adnipype_{digest([self.out, self.name])[:16]}"
+
+    def blank_record(self) -> Record:
+        return Record(self.recipe.settings, self.recipe.versions, t1_fingerprint=self.t1_fingerprint)
+
+    def is_done_in(self, record: Record) -> bool:
+        """Whether `record` is this job's result, if the input is unchanged."""
+        made_with = record.settings, record.versions, record.t1_fingerprint
+        return (
+            made_with == (self.recipe.settings, self.recipe.versions, self.t1_fingerprint)
+            and record.axes in (None, self.axes or "")
+            and not record.retry
+            and record.is_whole(self.out, self.scan)
+        )
+
+
+def run_job(job: Job) -> Record:
+    """Measure the scan, unless its record says that it is done. Only a full disk raises."""
+    with locked(job.out, job.name):
+        record = read_record(job.out, job.scan)
+        if record and job.is_done_in(record) and record.is_of(job.scan):
+            record.input_stamp = input_stamp(job.scan)  # it was copied or touched, or another run has just done it
+        else:
+            _clear(job, record)
+            record = job.blank_record()
+            try:
+                _measure(job, record)
+            except Exception as error:
+                _clear(job, None)
+                _explain(job, record, error)
+            shutil.rmtree(job.scratch, ignore_errors=True)
+        write_record(record, job.out, job.scan)
+        return record
+
+
+def give_up(job: Job, reason: str) -> Record:
+    """Record a failure that the next run will try again."""
+    with locked(job.out, job.name):
+        _clear(job, read_record(job.out, job.scan))
+        record = replace(job.blank_record(), reasons=[reason], retry=True)
+        write_record(record, job.out, job.scan)
+        return record
+
+
+def prepare_to_run(workflow: Any, scratch: Path, *, verbose: bool = False) -> None:
+    """Have a workflow run quietly, and write all its intermediate files in `scratch`."""
+    for name in ("workflow", "interface", "utils"):
+        logging.getLogger(f"nipype.{name}").setLevel(logging.INFO if verbose else logging.CRITICAL)
+    workflow.base_dir = str(scratch)
+    workflow.config["execution"] = {
+        "create_report": False,
+        "crashdump_dir": str(scratch),
+        "crashfile_format": "txt",
+        "stop_on_first_crash": True,
+        "remove_unnecessary_outputs": False,  # the whole folder goes
+        "hash_method": "timestamp",
+    }
+
+
+def cause_of(error: Exception) -> tuple[str, str]:
+    """The name and message of what a node raised. Nipype passes them on only in the text of a traceback."""
+    raised = re.findall(r"^\t(?:\w+\.)*(\w*Error)(?:: (.*))?$", str(error), re.MULTILINE)
+    return raised[-1] if raised else (type(error).__name__, str(error).partition("\n")[0])
+
+
+def _measure(job: Job, record: Record) -> None:
+    try:
+        record.input_stamp, record.input_hash = input_stamp(job.scan), input_hash(job.scan)
+    except OSError as error:
+        record.retry = True
+        raise ScanError(f"{Path(error.filename or job.scan.path).name} cannot be read: {error.strerror}") from error
+    job.scratch.mkdir(parents=True, exist_ok=True)
+    files, placement = stage(job.scan, job.scratch, job.axes)
+    record.left_right_verified = placement.left_right_verified
+    record.notes = [placement.note] if placement.note else []
+    record.axes = None if placement.stated else job.axes or ""
+
+    workflow = _workflow(job)
+    inputs = workflow.get_node("inputnode").inputs
+    inputs.in_file = str(files[0]) if len(files) == 1 else list(map(str, files))
+    if job.t1:
+        inputs.t1_file, inputs.t1_xfm = str(stage(job.t1, job.scratch / "t1", job.axes).files[0]), str(job.t1_xfm)
+    workflow.get_node("save").inputs.prefix = str(job.out / job.scan.prefix)
+    workflow.run(plugin="Linear")
+
+    for output, suffix in job.recipe.outputs.items():
+        if (path := job.out / f"{job.scan.prefix}_{suffix}").exists():
+            record.outputs[output] = {"name": path.name, "size": path.stat().st_size}
+    quality = json.loads(record.file(job.out, job.scan, "qc").read_bytes())
+    record.status, record.reasons = quality["status"], quality["reasons"]
+
+
+def _workflow(job: Job) -> Any:
+    key = digest([job.recipe.modality, job.recipe.arguments])
+    if key not in _workflows:
+        _workflows[key] = job.recipe.saving_workflow()
+    prepare_to_run(_workflows[key], job.scratch, verbose=job.verbose)
+    return _workflows[key]
+
+
+def _clear(job: Job, record: Record | None) -> None:
+    """Remove all that earlier attempts left, the record first."""
+    record_path(job.out, job.scan).unlink(missing_ok=True)
+    prefix = job.out / job.scan.prefix
+    names = [f"{prefix.name}_{suffix}" for suffix in job.recipe.outputs.values()]
+    names += [Path(output["name"]).name for output in record.outputs.values()] if record else []
+    for path in [*map(prefix.with_name, names), *prefix.parent.glob(f".{prefix.name}_*{PARTIAL_SUFFIX}"), _log(job)]:
+        path.unlink(missing_ok=True)
+    shutil.rmtree(job.scratch, ignore_errors=True)
+
+
+def _explain(job: Job, record: Record, error: Exception) -> None:
+    """Put the cause in the record."""
+    text = "".join(traceback.format_exception(error))
+    for code in _DISK_FULL:
+        if f"[Errno {code}]" in text:
+            raise OSError(code, f"{os.strerror(code)}. Make room, and the same command resumes")
+    kind, message = cause_of(error)
+    record.status, record.outputs = "failed", {}
+    if kind in ("ScanError", "ConversionError"):
+        record.reasons, record.retry = [message], record.retry or isinstance(error, ConversionError)
+    elif kind.endswith("MemoryError"):
+        record.reasons, record.retry = ["there was not enough memory"], True
+    else:
+        atomic_write(_log(job), text)
+        record.reasons, record.retry = [f"unexpected {kind}: {message} (see logs/{_log(job).name})"], True
+
+
+def _log(job: Job) -> Path:
+    return job.out / "logs" / f"{job.name}_error.txt"

@@ -1,0 +1,105 @@
+"""The participant level: measure the scans that are not yet finished."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from adnipype.cohort.names import PET, T1
+from adnipype.cohort.records import Record, input_stamp, read_record
+from adnipype.cohort.scan import Scan
+from adnipype.reports.graph import record_workflow
+from adnipype.workflows.job import Job, give_up, run_job
+from adnipype.workflows.recipes import MEMORY_GB, Recipe, Settings
+from adnipype.workflows.resources import Resources
+from adnipype.workflows.runner import WorkerDiedError, run_jobs
+
+Ended = Callable[[Job, Record], None]
+Executor = Callable[[list[Job], Resources, Ended], None]
+
+
+class Observer:
+    """Is told how the work goes."""
+
+    def planned(self, to_measure: int, finished: int) -> None:
+        """More scans have been looked at."""
+
+    def measured(self, scan: Scan, record: Record) -> None:
+        """One scan has ended, well or badly."""
+
+
+def run_here(jobs: list[Job], resources: Resources, ended: Ended) -> None:
+    """Run the jobs on this machine, as many at a time as its CPUs and memory allow."""
+    workers = resources.workers(max(MEMORY_GB[job.scan.modality] for job in jobs))
+    with contextlib.closing(run_jobs(run_job, jobs, workers, verbose=bool(resources.verbose))) as outcomes:
+        for job, outcome in outcomes:
+            if isinstance(outcome, WorkerDiedError):
+                outcome = give_up(job, str(outcome))
+            elif isinstance(outcome, Exception):
+                raise outcome
+            ended(job, outcome)
+
+
+def measure_scans(
+    scans: Sequence[Scan],
+    out: Path,
+    settings: Settings | None = None,
+    resources: Resources | None = None,
+    *,
+    observer: Observer | None = None,
+    execute: Executor = run_here,
+) -> dict[str, Record]:
+    """Bring every scan that is not excluded up to date in `out`, and return the records by prefix."""
+    settings, resources, observer = settings or Settings(), resources or Resources.granted(), observer or Observer()
+    out = Path(out).resolve()
+    kept = {scan.prefix: scan for scan in scans if not scan.excluded and scan.modality}
+    recipes = {modality: Recipe.of(modality, settings) for modality in {scan.modality for scan in kept.values()}}
+    for recipe in recipes.values():
+        record_workflow(recipe.workflow(), out)
+
+    records: dict[str, Record] = {}
+
+    def ended(job: Job, record: Record) -> None:
+        records[job.scan.prefix] = record
+        observer.measured(job.scan, record)
+
+    # T1s take longest, so they go first. A PET that needs its T1 waits for all of them.
+    for modalities in [[T1], [PET]] if settings.pet_via_t1 else [[T1, PET]]:
+        jobs, refused, settled = [], [], len(records)
+        for scan in (scan for modality in modalities for scan in kept.values() if scan.modality == modality):
+            job = Job(
+                scan, recipes[scan.modality], out, resources.work_dir, settings.axes, verbose=resources.verbose > 0
+            )
+            problem = ""
+            if scan.modality == PET and settings.pet_via_t1:
+                job, problem = _through_t1(job, kept.get(scan.paired_t1), records.get(scan.paired_t1))
+            if scan.error or problem:
+                refused.append((job, scan.error or problem))
+            elif record := _finished(job):
+                records[scan.prefix] = record
+            else:
+                jobs.append(job)
+        observer.planned(len(jobs) + len(refused), len(records) - settled)
+        for job, reason in refused:
+            ended(job, give_up(job, reason))
+        if jobs:
+            execute(jobs, resources, ended)
+    return records
+
+
+def _finished(job: Job) -> Record | None:
+    """The job's record, if it is current. No input is read: a worker compares those whose times have changed."""
+    record = read_record(job.out, job.scan)
+    try:
+        return record if record and job.is_done_in(record) and record.input_stamp == input_stamp(job.scan) else None
+    except OSError:
+        return None
+
+
+def _through_t1(job: Job, t1: Scan | None, record: Record | None) -> tuple[Job, str]:
+    """The job with its T1, or why it cannot run. Normalizing it alone would mix two methods in one cohort."""
+    if t1 is None or record is None:
+        return job, "--pet-via-t1 needs a T1, and there is none within the window"
+    if not record.usable:
+        return job, "--pet-via-t1 needs its T1, which failed"
+    return replace(job, t1=t1, t1_xfm=record.file(job.out, t1, "xfm"), t1_fingerprint=record.fingerprint), ""
