@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
+from urllib.parse import quote
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Contrast:
     @property
     def name(self) -> str:
         return "-vs-".join(self.classes)
+
+    @property
+    def file_name(self) -> str:
+        """The name, with whatever a path could misread percent-encoded."""
+        return quote(self.name, safe="+")
 
     @property
     def pairs(self) -> list[tuple[int, int]]:

@@ -117,21 +117,25 @@ def _fit_on_factors(training: Training, names: Sequence[str], settings: Settings
     return rules
 
 
-def _fit_radial(training: Training, select: bool, seed: int) -> Rule:
+def search_radial(
+    training: Training, select: bool, seed: int, columns: np.ndarray, *, class_weights: bool = True
+) -> tuple[np.ndarray, float, float]:
+    """The features, C and gamma that do best in the inner folds: all of `columns`, or a forward selection of them."""
+    if select and len(columns) > MAX_SEARCH_FEATURES:
+        t = t_statistics(training.X, np.arange(len(training.X)), training.positive, training.visit_weights)
+        columns = columns[strongest(t[columns], MAX_SEARCH_FEATURES)]
     rows = _search_rows(training, seed)
-    columns = np.arange(training.X.shape[1])
-    if select:
-        columns = select_voxels(training, np.arange(len(training.X)), MAX_SEARCH_FEATURES)
-    positive = training.positive[rows]
+    positive, weights = training.positive[rows], training.visit_weights[rows]
     folds = inner_folds(training.people[rows], positive, seed)
-    search = Search(
-        training.X[np.ix_(rows, columns)], positive, balanced(positive, training.visit_weights[rows]), folds
-    )
+    weights = balanced(positive, weights) if class_weights else weights
+    search = Search(training.X[np.ix_(rows, columns)], positive, weights, folds)
     choice = search.forward() if select else search.grid()
-    used = columns[choice.features]
-    machine = classifiers.fit_radial_svm(
-        training.X[:, used], training.positive, training.weights, choice.cost, choice.gamma
-    )
+    return columns[choice.features], choice.cost, choice.gamma
+
+
+def _fit_radial(training: Training, select: bool, seed: int) -> Rule:
+    used, cost, gamma = search_radial(training, select, seed, np.arange(training.X.shape[1]))
+    machine = classifiers.fit_radial_svm(training.X[:, used], training.positive, training.weights, cost, gamma)
     return training.rule(used, machine)
 
 

@@ -39,15 +39,14 @@ def make_plan(offered: Sequence[Samples], settings: Settings) -> Plan:
     plan, accounts = Plan(), []
     for samples in offered:
         reasons = exclusions(samples, settings)
-        account = samples.scans[["participant_id", "session_id", "name", "diagnosis"]]
-        accounts.append(account.assign(modality=samples.modality, used=reasons == "", reason=reasons))
+        accounts.append(samples.scans.assign(modality=samples.modality, used=reasons == "", reason=reasons))
         for reason, count in reasons[reasons != ""].value_counts().items():
             plan.notes.append(f"{samples.modality}: {count} of {len(reasons)} left out: {reason}.")
         if (reasons == "").any():
             used = _with_usable_covariates(samples.where(reasons == ""), settings, plan.notes)
             plan.notes += _site_notes(used, settings) + _feature_notes(used, settings)
             plan.samples.append(used)
-    columns = ["participant_id", "session_id", "modality", "name", "diagnosis", "used", "reason"]
+    columns = ["participant_id", "session_id", "modality", "name", "diagnosis", "age", "sex", "used", "reason"]
     plan.analysed = pd.concat(accounts, ignore_index=True)[columns] if accounts else pd.DataFrame(columns=columns)
 
     diagnoses = {diagnosis for samples in plan.samples for diagnosis in samples.scans["diagnosis"]}

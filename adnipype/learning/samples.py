@@ -10,9 +10,13 @@ import pandas as pd
 from adnipype.errors import InputError
 from adnipype.learning.settings import Settings
 
+HEAD_SIZE = "head size"  # the covariate
+STRUCTURES = ("GM", "WM", "FL", "FR", "TL", "TR", "PL", "PR", "OL", "OR")
+PAPER_MEASURES = tuple(f"{structure}_{index}" for index in ("nv", "dc") for structure in STRUCTURES)
 _SCAN_DEFAULTS = {
     "session_id": "",
     "diagnosis": "",
+    "sex": "",
     "site": "",
     "age": np.nan,
     "date": pd.NaT,

@@ -1,0 +1,79 @@
+"""The scans that `adnipype run` measured."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adnipype.cohort.columns import LabelOptions, read_people_table
+from adnipype.cohort.features.people import Features, describe_rows, read_covariates
+from adnipype.cohort.features.stack import read_stack
+from adnipype.cohort.labels import read_label_tables
+from adnipype.cohort.outputs import is_simulated
+from adnipype.cohort.tables import as_numbers, read_table
+from adnipype.errors import InputError
+from adnipype.learning.samples import PAPER_MEASURES, Samples
+from adnipype.learning.settings import Settings
+
+
+def read_measured(
+    out: Path, label_files: Sequence[Path], options: LabelOptions, settings: Settings, *, relabel: bool
+) -> Features:
+    listed = read_table(out / "group/scans.tsv")
+    usable = listed[listed["status"].isin(["ok", "flagged"])]
+    labels = read_label_tables(label_files, options, own_tables=[usable]) if relabel else None
+    others = [read_people_table(file, options) for file in label_files] if settings.covariates else []
+    run = json.loads((out / "group/run.json").read_bytes())
+    found, head_sizes = [], pd.Series(dtype=float)
+    for modality in ("T1w", "pet"):  # T1 first, since it gives the PET scans their head size
+        table = usable[usable["modality"] == modality]
+        if table.empty:
+            continue
+        prefixes = [out / prefix for prefix in table["prefix"]]
+        scans = describe_rows(table, labels, LabelOptions())
+        scans = scans.assign(
+            name=pd.Series(table["path"].to_numpy()),
+            prefix=pd.Series(map(str, prefixes)),
+            flagged=pd.Series(table["status"].to_numpy() == "flagged"),
+        )
+        parts: dict[str, Any] = {}
+        if modality == "T1w":
+            measures = _morphometry(out, table["prefix"])
+            head_size = measures["ICV_volume_ml"]
+            head_sizes = head_size.groupby(scans["participant_id"]).mean()
+            X, regions = measures[list(PAPER_MEASURES)], measures.filter(regex="_(nv|dc)$")
+            parts = {"X": np.array(X, order="C"), "features": PAPER_MEASURES, "regions": np.array(regions, order="C")}
+        elif (scans["diagnosis"] == "").all():
+            head_size, parts = None, {"X": np.zeros((len(scans), 1))}  # nothing to learn, so no image is read
+        else:
+            head_size = scans["participant_id"].map(head_sizes).astype(float)
+            parts = _pet(prefixes)
+            scans["divisor"] = pd.Series([json.loads(_file(p, "qc.json").read_bytes())["divisor"] for p in prefixes])
+        covariates = read_covariates(scans, table, others, options, settings, head_size)
+        preprocessing = {name: run[name].get(modality, {}) for name in ("settings", "versions")}
+        found.append(Samples(modality, scans=scans, covariates=covariates, preprocessing=preprocessing, **parts))
+    return Features(found[::-1], labels.notices if labels else [], is_simulated(out))
+
+
+def _morphometry(out: Path, prefixes: pd.Series) -> pd.DataFrame:
+    table = read_table(out / "group/morphometry.tsv")
+    measures = pd.DataFrame({name: as_numbers(table[name]) for name in table.filter(regex="_(nv|dc|volume_ml)$")})
+    return measures.set_index(table["prefix"]).loc[prefixes].reset_index(drop=True)
+
+
+def _pet(prefixes: Sequence[Path]) -> dict[str, Any]:
+    stack = read_stack([_file(prefix, "space-*_desc-preproc_pet.nii.gz") for prefix in prefixes], scale=False)
+    if problem := next(filter(None, stack.problems), ""):
+        raise InputError(f"An output has been damaged: {problem}. Delete it and run the participant level again")
+    means = [read_table(_file(prefix, "regions.tsv")) for prefix in prefixes]
+    regions = pd.DataFrame([dict(zip(table["region"], as_numbers(table["mean"]), strict=True)) for table in means])
+    return {"X": stack.X, "voxels": stack.voxels, "peaks": stack.peaks, "regions": np.array(regions, order="C")}
+
+
+def _file(prefix: Path, suffix: str) -> Path:
+    """Named by the scan's record, since another engine's file may lie beside it."""
+    outputs = json.loads(Path(f"{prefix}_record.json").read_bytes())["outputs"].values()
+    return next(prefix.with_name(entry["name"]) for entry in outputs if Path(entry["name"]).match(f"*_{suffix}"))

@@ -1,0 +1,183 @@
+"""The PET paper's two feature steps. Each fits on the images given, or applies a state that it fitted before.
+
+Matrices and states are `.npz` files of plain arrays. A list of matrices gives a list of each output.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from nipype.interfaces.base import (
+    BaseInterfaceInputSpec,
+    File,
+    InputMultiObject,
+    TraitedSpec,
+    isdefined,
+    traits,
+)
+
+from adnipype.cohort.features.stack import Stack, read_stack
+from adnipype.cohort.images import write_volume
+from adnipype.cohort.tables import write_table
+from adnipype.errors import InputError, ScanError
+from adnipype.imaging.volume import Grid, Volume
+from adnipype.interfaces.base import Step, algorithm_version
+from adnipype.learning.factors import FactorLoadings, project
+from adnipype.learning.samples import Voxels
+from adnipype.learning.selection import MIN_INTENSITY, TTestSelector, take
+
+Arrays = dict[str, Any]
+
+
+def one_or_more(desc: str, **metadata: Any) -> Any:
+    """Unlike Nipype's multi-objects, this keeps a list of none or of one as a list."""
+    return traits.Either(File(exists=True), traits.List(File(exists=True)), desc=desc, **metadata)
+
+
+def save_matrix(path: Path, voxels: Voxels, **arrays: Any) -> str:
+    """Arrays whose columns lie at `voxels`."""
+    np.savez(path, shape=voxels.shape, affine=voxels.affine, indices=voxels.indices, **arrays)
+    return str(path)
+
+
+def load_matrix(path: str, *needed: str) -> tuple[Voxels, Arrays]:
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    if absent := [name for name in ("shape", "affine", "indices", *needed) if name not in arrays]:
+        raise InputError(f"{path} comes from another step: it has no array named {absent[0]}")
+    return Voxels(tuple(arrays["shape"].tolist()), arrays["affine"], arrays["indices"]), arrays
+
+
+def save_map(path: Path, voxels: Voxels, values: np.ndarray) -> str:
+    return str(write_volume(Volume(voxels.image(values), voxels.affine), path))
+
+
+class _SelectInputs(BaseInterfaceInputSpec):
+    in_files = InputMultiObject(File(exists=True), mandatory=True, xor=["in_matrix"], desc="images in one space")
+    in_matrix = one_or_more(
+        "in place of images: a training set that is already masked, with its labels", mandatory=True, xor=["in_files"]
+    )
+    labels = traits.List(xor=["state_file"], desc="to fit: one of two labels for each image")
+    state_file = File(exists=True, xor=["labels", "in_matrix"], desc="to apply: the state of an earlier fit")
+    n_voxels = traits.Range(low=1, value=2000, usedefault=True, desc="how many voxels to keep")
+    min_intensity = traits.Float(MIN_INTENSITY, usedefault=True, desc="drop voxels whose training mean is lower")
+    scaling = traits.Enum("brightest", "none", usedefault=True, desc="first divide each image by its brightest 0.1%")
+    algorithm_version = algorithm_version(1)
+
+
+class _SelectOutputs(TraitedSpec):
+    out_file = one_or_more("images by selected voxels, as the array X")
+    state_file = one_or_more("the fitted state, to apply to other images")
+    t_map = one_or_more("after a fit: t, of the label that sorts last minus the other")
+    mask = one_or_more("after a fit: the selected voxels")
+
+
+class SelectVoxels(Step):
+    """Keep the voxels that differ most between two groups of images, by `TTestSelector`."""
+
+    input_spec = _SelectInputs
+    output_spec = _SelectOutputs
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        inputs = self.inputs
+        if isdefined(inputs.in_matrix):
+            found = [self._fit_matrix(file, folder / f"set{k}") for k, file in enumerate(_listed(inputs.in_matrix))]
+            return _collated(found, inputs.in_matrix, ("out_file", "state_file", "t_map", "mask"))
+        if isdefined(inputs.state_file):
+            return self._apply(folder)
+        if not isdefined(inputs.labels) or len(inputs.labels) != len(inputs.in_files):
+            raise InputError("SelectVoxels needs a label for each image to fit, or a state_file to apply")
+        stack = self._read(inputs.scaling, None)
+        selector = TTestSelector(inputs.n_voxels, inputs.min_intensity).fit(stack.X, inputs.labels)
+        return _save_selection(selector, stack.X, stack.voxels, inputs.scaling, folder / "voxels")
+
+    def _fit_matrix(self, file: str, prefix: Path) -> dict[str, str]:
+        voxels, arrays = load_matrix(file, "X", "labels")
+        selector = TTestSelector(self.inputs.n_voxels, None).fit(arrays["X"], arrays["labels"], arrays.get("weights"))
+        return _save_selection(selector, arrays["X"], voxels, "none", prefix)
+
+    def _apply(self, folder: Path) -> dict[str, str]:
+        voxels, state = load_matrix(self.inputs.state_file, "fill", "scaling")
+        stack = self._read(str(state["scaling"]), Grid(voxels.shape, voxels.affine))
+        X = take(stack.X, np.arange(len(stack.X)), voxels.indices, state["fill"])
+        return {"out_file": save_matrix(folder / "voxels.npz", voxels, X=X), "state_file": self.inputs.state_file}
+
+    def _read(self, scaling: str, grid: Grid | None) -> Stack:
+        paths = [Path(file) for file in self.inputs.in_files]
+        stack = read_stack(paths, scale=scaling == "brightest", grid=grid, keep_dim=True)
+        if problem := next(filter(None, stack.problems), ""):
+            raise ScanError(problem)
+        return stack
+
+
+class _FactorInputs(BaseInterfaceInputSpec):
+    in_file = one_or_more("images by voxels, from SelectVoxels", mandatory=True)
+    n_factors = traits.Either(
+        traits.Int, traits.List(traits.Int), default=17, usedefault=True, desc="to fit: one number, or one a matrix"
+    )
+    state_file = File(exists=True, desc="to apply: the state of an earlier fit")
+    algorithm_version = algorithm_version(1)
+
+
+class _FactorOutputs(TraitedSpec):
+    out_file = one_or_more("a table of loadings, with a row for each image in order")
+    state_file = one_or_more("the fitted state, to apply to other images")
+    patterns = one_or_more("after a fit: a 4-D image of the factor patterns")
+
+
+class ExtractFactorLoadings(Step):
+    """Describe each image by its factor loadings, by `FactorLoadings`."""
+
+    input_spec = _FactorInputs
+    output_spec = _FactorOutputs
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        files, applying = _listed(self.inputs.in_file), isdefined(self.inputs.state_file)
+        counts = np.broadcast_to(self.inputs.n_factors, len(files))
+        prefixes = [folder / f"set{k}" for k in range(len(files))]
+        found = list(map(self._apply, files, prefixes) if applying else map(self._fit, files, prefixes, counts))
+        names = ("out_file", "state_file") if applying else ("out_file", "state_file", "patterns")
+        return _collated(found, self.inputs.in_file, names)
+
+    def _fit(self, file: str, prefix: Path, n_factors: int) -> dict[str, str]:
+        voxels, arrays = load_matrix(file, "X")
+        model = FactorLoadings(int(n_factors)).fit(arrays["X"])
+        state = {"patterns": model.patterns_, "loadings": model.loadings_}
+        return {
+            "out_file": _save_loadings(model.loadings_, prefix),
+            "state_file": save_matrix(Path(f"{prefix}_state.npz"), voxels, **state),
+            "patterns": save_map(Path(f"{prefix}_patterns.nii.gz"), voxels, model.patterns_),
+        }
+
+    def _apply(self, file: str, prefix: Path) -> dict[str, str]:
+        voxels, arrays = load_matrix(file, "X")
+        fitted_voxels, state = load_matrix(self.inputs.state_file, "patterns")
+        if not np.array_equal(voxels.indices, fitted_voxels.indices):
+            raise InputError("These factors were fitted on other voxels. Apply the same SelectVoxels state first")
+        loadings = project(arrays["X"], state["patterns"])
+        return {"out_file": _save_loadings(loadings, prefix), "state_file": self.inputs.state_file}
+
+
+def _save_selection(selector: TTestSelector, X: np.ndarray, voxels: Voxels, scaling: str, prefix: Path) -> Arrays:
+    kept = Voxels(voxels.shape, voxels.affine, voxels.indices[selector.voxels_])
+    fill = selector.means_[selector.voxels_]
+    return {
+        "out_file": save_matrix(Path(f"{prefix}.npz"), kept, X=selector.transform(X)),
+        "state_file": save_matrix(Path(f"{prefix}_state.npz"), kept, fill=fill, scaling=scaling),
+        "t_map": save_map(Path(f"{prefix}_t.nii.gz"), voxels, selector.t_),
+        "mask": save_map(Path(f"{prefix}_mask.nii.gz"), kept, np.ones(len(fill))),
+    }
+
+
+def _save_loadings(loadings: np.ndarray, prefix: Path) -> str:
+    table = pd.DataFrame(loadings, columns=[f"factor_{k + 1}" for k in range(loadings.shape[1])])
+    return str(write_table(table, f"{prefix}_loadings.tsv"))
+
+
+def _listed(files: str | list[str]) -> list[str]:
+    return [files] if isinstance(files, str) else files
+
+
+def _collated(found: list[dict[str, str]], given: str | list[str], names: tuple[str, ...]) -> Arrays:
+    return found[0] if isinstance(given, str) else {name: [outputs[name] for outputs in found] for name in names}

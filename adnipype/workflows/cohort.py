@@ -1,0 +1,60 @@
+"""The group level: validate, refit on everyone, and write the results."""
+
+from nipype import IdentityInterface, Node, Workflow
+
+from adnipype.cohort.columns import LabelOptions
+from adnipype.interfaces.evaluation import BuildModels, PublishResults, Replicate, Validate
+from adnipype.interfaces.features import ExtractFactorLoadings, SelectVoxels
+from adnipype.learning.settings import Settings
+
+_OUTPUTS = ("out_dir", "results_file", "predictions_file", "evaluation_file", "model_files")
+
+
+def init_cohort_wf(
+    *,
+    settings: Settings | None = None,
+    label_options: LabelOptions | None = None,
+    n_procs: int = 1,
+    mem_gb: float = 4.0,
+    name: str = "cohort_wf",
+) -> Workflow:
+    """Evaluate a cohort, and write `<out_dir>/group`.
+
+    inputnode, with absolute paths: `features` (a run's group/scans.tsv, a table of measures, or a folder of images in
+    one space), `labels` (a list of tables, if `features` needs any) and `out_dir`.
+    outputnode: `out_dir`, `results_file`, `predictions_file`, `evaluation_file` and `model_files`.
+
+    Groups that are too small for the folds leave the results empty, and a note with the counts in `evaluation_file`.
+    """
+    settings = settings or Settings()
+    resources = {"n_threads": n_procs, "mem_gb": mem_gb}
+    inputnode = Node(IdentityInterface(["features", "labels", "out_dir"], mandatory_inputs=False), "inputnode")
+    inputnode.inputs.labels = []
+    validate = Node(Validate(settings=settings, label_options=label_options or LabelOptions(), **resources), "validate")
+    select = Node(SelectVoxels(n_voxels=settings.n_voxels), "select_voxels")
+    extract = Node(ExtractFactorLoadings(), "extract_loadings")
+    models = Node(BuildModels(), "build_models")
+    publish = Node(PublishResults(), "publish")
+    outputnode = Node(IdentityInterface(list(_OUTPUTS)), "outputnode")
+
+    workflow = Workflow(name)
+    workflow.connect(
+        [
+            (inputnode, validate, [("features", "features"), ("labels", "labels")]),
+            (validate, select, [("training_sets", "in_matrix")]),
+            (validate, extract, [("n_factors", "n_factors")]),
+            (select, extract, [("out_file", "in_file")]),
+            (validate, models, [("state", "state")]),
+            (select, models, [("t_map", "t_maps")]),
+            (extract, models, [("state_file", "factor_states"), ("patterns", "patterns")]),
+            (inputnode, publish, [("out_dir", "out_dir")]),
+            (validate, publish, [("state", "state")]),
+            (models, publish, [("files", "model_files")]),
+            (publish, outputnode, [(output, output) for output in _OUTPUTS]),
+        ]
+    )
+    if settings.replicate:
+        replicate = Node(Replicate(**resources), "replicate")
+        workflow.connect(validate, "state", replicate, "state")
+        workflow.connect([(replicate, publish, [("files", "replication_files"), ("summary", "replication")])])
+    return workflow
