@@ -1,4 +1,4 @@
-"""What an output folder holds. A report reads nothing else, and any of these files may be absent."""
+"""What an output folder holds. A report reads nothing else, and only scans.tsv need be there."""
 
 import json
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Contents:
 
 def read_contents(out: Path) -> Contents:
     group = out / "group"
-    if not (group / "scans.tsv").exists() and not (group / "results.tsv").exists():
+    if not (group / "scans.tsv").exists():
         raise InputError(f"{out} holds nothing to report: `adnipype run` or `adnipype evaluate` has not written there")
     results = _table(group / "results.tsv", " ".join(_RESULT_TEXT))
     numbers = {name: pd.to_numeric(results[name]) for name in results if name not in _RESULT_TEXT}
@@ -45,7 +45,7 @@ def read_contents(out: Path) -> Contents:
         out=out,
         scans=_table(group / "scans.tsv", _SCAN_COLUMNS),
         analysed=_table(group / "analysed.tsv", "participant_id session_id modality name diagnosis used reason"),
-        morphometry=_table(group / "morphometry.tsv", "participant_id session_id diagnosis"),
+        morphometry=_table(group / "morphometry.tsv", "participant_id diagnosis prefix"),
         results=results.assign(**numbers)[results.protocol == "nested"],
         selected=_table(group / "selected_features.tsv", "contrast modality feature frequency"),
         run=read_json(group / "run.json"),

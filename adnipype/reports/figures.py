@@ -16,12 +16,14 @@ from adnipype.cohort.images import read_series
 from adnipype.cohort.tables import as_numbers
 from adnipype.imaging.volume import Volume
 from adnipype.learning.contrasts import by_severity
+from adnipype.learning.samples import PAPER_MEASURES
 from adnipype.reports import plots, words
 from adnipype.reports.brain_maps import T_THRESHOLD, Layer, map_slices
 from adnipype.reports.contents import Contents, read_predictions
 from adnipype.reports.people import Row, kept_scans, mean_and_sd
 
 _PREFIX = "report_"
+_UNINFORMATIVE = ("ICV_nv", "ICV_dc", "CSF_dc")
 _FACTORS_SHOWN = 2
 _FEATURES_SHOWN = 8
 
@@ -86,7 +88,7 @@ def _analyses(contents: Contents) -> list[Analysis]:
         figure = plots.prediction_plots(primary, baselines, analysis.classes)
         analysis.plots = _save(figure, contents, f"{contrast}_{modality}_predictions")
         if layers := _layers(contents, analysis):
-            figure = map_slices(layers, on_template=not contents.scans.empty)
+            figure = map_slices(layers, on_template=modality == "pet")
             analysis.maps = _save(figure, contents, f"{contrast}_{modality}_maps")
         analyses.append(analysis)
     contrasts = list(dict.fromkeys(analysis.contrast for analysis in analyses))
@@ -115,26 +117,31 @@ def _layers(contents: Contents, analysis: Analysis) -> list[Layer]:
 
 
 def _morphometry(contents: Contents) -> Morphometry | None:
-    if contents.morphometry.empty:
-        return None
     kept = kept_scans(contents)
     table = contents.morphometry
     table = table[table.prefix.isin(kept.prefix[kept.modality == "T1w"])].drop_duplicates("participant_id")
     if table.empty:
         return None
-    names = by_severity(table.diagnosis) + [""] * table.diagnosis.eq("").any()
+    names = by_severity(table.diagnosis) + [""] * ("" in set(table.diagnosis))
     groups = {name or words.UNLABELLED: np.flatnonzero(table.diagnosis == name) for name in names}
     wanted = [f"{code}_{measure}" for measure in ("nv", "dc", "volume_ml") for code in words.STRUCTURES]
+    wanted = [name for name in wanted if name not in _UNINFORMATIVE]
     measures = pd.DataFrame({name: as_numbers(table[name]) for name in wanted if name in table})
 
     rows = []
     for name, values in measures.items():
         is_volume = name.endswith("_ml")
         cells = [mean_and_sd(values.iloc[group], 1 if is_volume else 4) for group in groups.values()]
-        rows.append(Row(words.feature(name) + ", mL" * is_volume, cells))
-    figure = plots.measures_by_group(
-        measures.filter(regex="(?<!ICV)_(nv|dc)$").drop(columns="CSF_nv", errors="ignore"), groups
-    )
+        rows.append(Row(words.feature(name) + (", mL" if is_volume else ""), cells))
+    plotted = [
+        *PAPER_MEASURES,
+        "hippocampus_L_nv",
+        "hippocampus_R_nv",
+        "amygdala_L_nv",
+        "amygdala_R_nv",
+        "ventricles_nv",
+    ]
+    figure = plots.measures_by_group(measures[plotted], groups)
     headings = [f"{name} (n = {len(group)})" for name, group in groups.items()]
     return Morphometry(_save(figure, contents, "morphometry"), headings, rows)
 

@@ -29,7 +29,7 @@ def write_report(out_dir: str | os.PathLike[str]) -> Path:
     """Write OUT/report.html, and a page beside each measured scan's outputs, from the files in OUT."""
     out = Path(out_dir)
     contents = read_contents(out)
-    scans = scan_entries(contents)
+    scans = scan_entries(contents) if contents.run else []  # `evaluate` measures no scans
     for scan in scans:
         if scan.prefix:
             _write_scan_page(contents, scan)

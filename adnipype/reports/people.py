@@ -72,14 +72,8 @@ def mean_and_sd(values: pd.Series, decimals: int) -> str:
 
 
 def _everything(contents: Contents) -> pd.DataFrame:
-    """The scans found, or else the rows of a table. One that the evaluation set aside counts as excluded."""
-    analysed = contents.analysed
-    unused = analysed[analysed.used != "true"]
-    if contents.scans.empty:
-        status = analysed.used.map(lambda used: "ok" if used == "true" else "excluded")
-        return analysed.assign(
-            status=status, path=analysed.name, age=analysed.get("age", ""), sex=analysed.get("sex", "")
-        )
+    """The scans found, or the rows of a table. One that the evaluation set aside counts as excluded."""
+    unused = contents.analysed[contents.analysed.used != "true"]
     scans = contents.scans.copy()
     if not contents.results.empty:
         reasons = dict(zip(zip(unused.modality, unused.name, strict=True), unused.reason, strict=True))
