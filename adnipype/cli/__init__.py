@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if words and words[0] not in COMMANDS and {"participant", "group"} & set(words[2:]):
         words.insert(0, "run")  # a BIDS App call
-    args = _parser(words[0] if words else None).parse_args(words)
+    args = _parse(words)
     os.environ["NIPYPE_NO_ET"] = "1"  # or Nipype asks a server for its latest version
     try:
         return import_module(f"adnipype.cli.{args.command}").main(args)
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="adnipype",
         description="Computer-aided diagnosis of Alzheimer's disease from FDG-PET and T1 MRI, for research.",
@@ -53,8 +53,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if name == chosen:
+        if words[:1] == [name]:
             import_module(f"adnipype.cli.{name}").add_arguments(command)
             command.add_argument("-v", "--verbose", action="count", default=0, help="show Nipype's log and tracebacks")
             command.add_argument("--version", action="version", version=version)
-    return parser
+            return command.parse_intermixed_args(words[1:], argparse.Namespace(command=name))
+    return parser.parse_args(words)

@@ -57,14 +57,17 @@ def main(args: argparse.Namespace) -> int:
 def _run(study: "Study", args: argparse.Namespace) -> dict[str, "Record"]:
     from adnipype.cli.progress import ScanProgress, describe
     from adnipype.cohort.outputs import claim_output
-    from adnipype.workflows.cluster import Plugin
     from adnipype.workflows.group import current_records
-    from adnipype.workflows.participant import measure_scans, run_here
+    from adnipype.workflows.participant import Executor, measure_scans, run_here
     from adnipype.workflows.recipes import Settings
     from adnipype.workflows.resources import Resources
 
     settings = Settings(args.segmentation, args.pet_reference, args.pet_template, args.pet_via_t1, args.orientation)
-    execute = Plugin.read(args.use_plugin, args.scans_per_job) if args.use_plugin else run_here
+    execute: Executor = run_here
+    if args.use_plugin:
+        from adnipype.workflows.cluster import Plugin
+
+        execute = Plugin.read(args.use_plugin, args.scans_per_job)
     claim_output(args.out, "run", inputs=[args.input], simulated=study.simulated)
     with ScanProgress() as progress:
         if args.stage != "group":

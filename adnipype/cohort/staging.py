@@ -15,6 +15,7 @@ from adnipype.cohort.scan import Scan
 from adnipype.errors import ScanError
 
 _DCM2NIIX_FAILURES = {
+    1: "a file is damaged, or of a kind that it does not know",
     2: "no file holds an image",
     4: "a file is damaged",
     8: "some of the files could not be converted",

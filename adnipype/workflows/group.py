@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import adnipype
+from adnipype import __version__
 from adnipype.cohort.files import write_json
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.outputs import PRIVATE, locked
-from adnipype.cohort.records import Record, digest, file_hash, read_record
+from adnipype.cohort.records import Record, digest, read_record
 from adnipype.cohort.study import Study
 from adnipype.cohort.summary import morphometry_table, scans_table
 from adnipype.cohort.tables import format_table, write_table
 from adnipype.errors import InputError
-from adnipype.workflows.recipes import Settings, as_recorded
+from adnipype.workflows.recipes import Settings, as_recorded, code_digest
 
 
 def current_records(study: Study, out: Path, settings: Settings) -> dict[str, Record]:
@@ -51,7 +51,7 @@ def update_group(
     """
     scans = scans_table(study, records)
     measured = {prefix: record.fingerprint for prefix, record in records.items()}
-    fingerprint = digest([format_table(scans), measured, study.notices, evaluation, _code()])
+    fingerprint = digest([format_table(scans), measured, study.notices, evaluation, code_digest()])
     state_file = out / PRIVATE / "group.json"
     with locked(out, "group"):
         state = json.loads(state_file.read_bytes()) if state_file.exists() else {"outputs": {}}
@@ -68,7 +68,7 @@ def update_group(
         write_table(morphometry_table(study, records, out), out / "group" / "morphometry.tsv")
         examples = {kind: usable[0] for kind in (T1, PET) if (usable := _usable(study, records, kind))}
         summary = {
-            "version": adnipype.__version__,
+            "version": __version__,
             "settings": {modality: record.settings for modality, record in examples.items()},
             "versions": {modality: record.versions for modality, record in examples.items()},
             "notices": study.notices,
@@ -95,11 +95,6 @@ def _check_alike(modality: str, records: list[Record], asked: dict[str, Any]) ->
                 f"the {modality} scans were measured with {'another' if len(values) == 1 else 'different'} {name} "
                 f"({found}){wanted}. Run the participant level for everyone with the same options"
             )
-
-
-def _code() -> list[str]:
-    """Any upgrade repeats the group level. Asking its nodes for their versions would double the cost of a rerun."""
-    return [file_hash(path) for path in sorted(Path(adnipype.__file__).parent.rglob("*.py"))]
 
 
 def _group_files(out: Path) -> dict[str, int]:

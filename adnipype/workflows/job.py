@@ -2,9 +2,7 @@
 
 import errno
 import json
-import logging
 import os
-import re
 import shutil
 import traceback
 from dataclasses import dataclass, replace
@@ -17,6 +15,7 @@ from adnipype.cohort.records import Record, digest, input_hash, input_stamp, rea
 from adnipype.cohort.scan import Scan
 from adnipype.cohort.staging import ConversionError, stage
 from adnipype.errors import ScanError
+from adnipype.workflows.execution import cause_of, prepare_to_run
 from adnipype.workflows.recipes import Recipe
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -87,32 +86,10 @@ def give_up(job: Job, reason: str) -> Record:
         return record
 
 
-def prepare_to_run(workflow: Any, scratch: Path, *, verbose: bool = False) -> None:
-    """Have a workflow run quietly, and write all its intermediate files in `scratch`."""
-    for name in ("workflow", "interface", "utils"):
-        logging.getLogger(f"nipype.{name}").setLevel(logging.INFO if verbose else logging.CRITICAL)
-    workflow.base_dir = str(scratch)
-    workflow.config["execution"] = {
-        "create_report": False,
-        "crashdump_dir": str(scratch),
-        "crashfile_format": "txt",
-        "stop_on_first_crash": True,
-        "remove_unnecessary_outputs": False,  # the whole folder goes
-        "hash_method": "timestamp",
-    }
-
-
-def cause_of(error: Exception) -> tuple[str, str]:
-    """The name and message of what a node raised. Nipype passes them on only in the text of a traceback."""
-    raised = re.findall(r"^\t(?:\w+\.)*(\w*Error)(?:: (.*))?$", str(error), re.MULTILINE)
-    return raised[-1] if raised else (type(error).__name__, str(error).partition("\n")[0])
-
-
 def _measure(job: Job, record: Record) -> None:
     try:
         record.input_stamp, record.input_hash = input_stamp(job.scan), input_hash(job.scan)
     except OSError as error:
-        record.retry = True
         raise ScanError(f"{Path(error.filename or job.scan.path).name} cannot be read: {error.strerror}") from error
     job.scratch.mkdir(parents=True, exist_ok=True)
     files, placement = stage(job.scan, job.scratch, job.axes)
@@ -163,7 +140,8 @@ def _explain(job: Job, record: Record, error: Exception) -> None:
     kind, message = cause_of(error)
     record.status, record.outputs = "failed", {}
     if kind in ("ScanError", "ConversionError"):
-        record.reasons, record.retry = [message], record.retry or isinstance(error, ConversionError)
+        # What the system refused or dcm2niix gave up on may work next time. What is wrong in the file will not.
+        record.reasons, record.retry = [message], "[Errno " in text or isinstance(error, ConversionError)
     elif kind.endswith("MemoryError"):
         record.reasons, record.retry = ["there was not enough memory"], True
     else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.records import Record, input_stamp, read_record
 from adnipype.cohort.scan import Scan
-from adnipype.reports.graph import record_workflow
+from adnipype.errors import InputError
 from adnipype.workflows.job import Job, give_up, run_job
 from adnipype.workflows.recipes import MEMORY_GB, Recipe, Settings
 from adnipype.workflows.resources import Resources
@@ -53,10 +53,10 @@ def measure_scans(
     settings, resources, observer = settings or Settings(), resources or Resources.granted(), observer or Observer()
     out = Path(out).resolve()
     kept = {scan.prefix: scan for scan in scans if not scan.excluded and scan.modality}
-    recipes = {modality: Recipe.of(modality, settings) for modality in {scan.modality for scan in kept.values()}}
-    for recipe in recipes.values():
-        record_workflow(recipe.workflow(), out)
-
+    pets = [scan for scan in kept.values() if scan.modality == PET]
+    if settings.pet_via_t1 and pets and len(pets) == len(kept):
+        raise InputError("--pet-via-t1 needs T1 scans, and none is in use")
+    recipes = {modality: Recipe.of(modality, settings, out) for modality in {scan.modality for scan in kept.values()}}
     records: dict[str, Record] = {}
 
     def ended(job: Job, record: Record) -> None:

@@ -1,20 +1,19 @@
 """From the user's settings to the workflow for each modality."""
 
 import inspect
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nipype.pipeline import engine as pe
-
+import adnipype
+from adnipype.cohort.files import write_json
 from adnipype.cohort.images import open_image
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.orientation import valid_axes
-from adnipype.cohort.records import file_hash
+from adnipype.cohort.outputs import PRIVATE
+from adnipype.cohort.records import digest, file_hash
 from adnipype.errors import InputError, ScanError
-from adnipype.interfaces.base import algorithm_versions
-from adnipype.interfaces.sink import SaveOutputs
-from adnipype.workflows import pet, t1
 
 MEMORY_GB = {T1: 1.5, PET: 0.75}
 
@@ -50,27 +49,42 @@ class Recipe:
     arguments: dict[str, Any]
     settings: dict[str, Any]
     versions: dict[str, Any]
+    outputs: dict[str, str]  # file-name endings, by output
 
     @classmethod
-    def of(cls, modality: str, settings: Settings) -> "Recipe":
-        factory = _factory(modality)
-        defaults = {name: p.default for name, p in inspect.signature(factory).parameters.items() if name != "name"}
+    def of(cls, modality: str, settings: Settings, out: Path) -> "Recipe":
+        """The recipe is kept in `out`, so that a rerun with nothing to do loads neither Nipype nor numba."""
         arguments = settings.arguments(modality)
-        return cls(modality, arguments, as_recorded(defaults | arguments), algorithm_versions(factory(**arguments)))
+        saved = out / PRIVATE / f"recipe_{modality}.json"
+        key = digest([as_recorded(arguments), code_digest()])
+        if saved.exists() and (facts := json.loads(saved.read_bytes()).get(key)):
+            return cls(modality, arguments, **facts)
+        from adnipype.interfaces.base import algorithm_versions
+        from adnipype.reports.graph import record_workflow
 
-    @property
-    def outputs(self) -> dict[str, str]:
-        return pet.OUTPUTS if self.modality == PET else t1.OUTPUTS
+        factory, outputs = _factory(modality)
+        workflow = factory(**arguments)
+        defaults = {name: p.default for name, p in inspect.signature(factory).parameters.items() if name != "name"}
+        facts = {"settings": as_recorded(defaults | arguments), "versions": algorithm_versions(workflow)}
+        record_workflow(workflow, out)
+        write_json({key: facts | {"outputs": outputs}}, saved)
+        return cls(modality, arguments, **facts, outputs=outputs)
 
-    def workflow(self) -> pe.Workflow:
-        return _factory(self.modality)(**self.arguments)
-
-    def saving_workflow(self) -> pe.Workflow:
+    def saving_workflow(self) -> Any:
         """The workflow, followed by a node `save` that puts its outputs at `save.inputs.prefix`."""
-        workflow = self.workflow()
-        save = pe.Node(SaveOutputs(self.outputs), name="save")
+        from nipype import Node
+
+        from adnipype.interfaces.sink import SaveOutputs
+
+        workflow = _factory(self.modality)[0](**self.arguments)
+        save = Node(SaveOutputs(self.outputs), name="save")
         workflow.connect([(workflow.get_node("outputnode"), save, [(name, name) for name in self.outputs])])
         return workflow
+
+
+def code_digest() -> str:
+    """Changes with any upgrade of adnipype."""
+    return digest([file_hash(path) for path in sorted(Path(adnipype.__file__).parent.rglob("*.py"))])
 
 
 def as_recorded(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -84,5 +98,7 @@ def as_recorded(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {"template": f"sha256:{file_hash(Path(arguments['template']))}"}
 
 
-def _factory(modality: str) -> Any:
-    return pet.init_pet_wf if modality == PET else t1.init_t1_wf
+def _factory(modality: str) -> tuple[Any, dict[str, str]]:
+    from adnipype.workflows import pet, t1
+
+    return (pet.init_pet_wf, pet.OUTPUTS) if modality == PET else (t1.init_t1_wf, t1.OUTPUTS)
