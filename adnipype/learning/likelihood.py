@@ -117,8 +117,12 @@ def _precondition(point: np.ndarray, diagonal: np.ndarray, direction: np.ndarray
     uniqueness = MIN_UNIQUENESS + point[m] * point[m]
     result = np.empty_like(direction)
     for j in range(m):
+        strength = 0.0
         for i in range(n):
-            result[j, i] = (0.5 * common[j, i] + uniqueness[i] * direction[j, i]) / 2
+            strength += point[j, i] ** 2 / uniqueness[i]
+        gain = (1 + 1 / max(strength, 0.2)) / 2
+        for i in range(n):
+            result[j, i] = common[j, i] / 4 + gain * uniqueness[i] * direction[j, i]
     for i in range(n):
         result[m, i] = direction[m, i] / (4 * uniqueness[i] * diagonal[i] ** 2)
     return result

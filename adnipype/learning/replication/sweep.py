@@ -39,19 +39,17 @@ class Sweep:
     classifiers: Sequence[str] = tuple(PAPER_CLASSIFIERS)
 
     def nested(self, rows: np.ndarray, positive: np.ndarray, folds: np.ndarray, n_threads: int = 1) -> Scores:
-        """Each fold starts from nothing but its own training images."""
-        X = self.samples.X
-
-        def run(test: np.ndarray) -> Scores:
-            training = self.prepare(rows[~test], positive[~test])
-            held_out = take(X, rows[test], training.columns, training.fill)
-            scores: Scores = {}
-            for key, fitted, new in _Features(self, training, held_out):
-                scores |= self._classify(key, fitted, training.positive, new)
-            return scores
-
         tests = [folds == fold for fold in np.unique(folds)]
-        return _gather(tests, parallel_map(run, tests, n_threads))
+        return _gather(tests, parallel_map(lambda test: self.fold(rows, positive, test), tests, n_threads))
+
+    def fold(self, rows: np.ndarray, positive: np.ndarray, test: np.ndarray) -> Scores:
+        """The scores of the rows marked `test`. A fold starts from nothing but its own training images."""
+        training = self.prepare(rows[~test], positive[~test])
+        held_out = take(self.samples.X, rows[test], training.columns, training.fill)
+        scores: Scores = {}
+        for key, fitted, new in _Features(self, training, held_out):
+            scores |= self._classify(key, fitted, training.positive, new)
+        return scores
 
     def paper(self, rows: np.ndarray, positive: np.ndarray, folds: np.ndarray, n_threads: int = 1) -> Scores:
         """Features from everyone, with the classifier alone cross-validated."""
