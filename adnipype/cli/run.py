@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_study_options(parser)
 
     add = parser.add_argument_group("measuring").add_argument
+    add("--engine", choices=["native", "spm"], help="what registers and segments (default: native)")
     add("--segmentation", choices=["mixture", "meanshift"], help="(default: mixture, or meanshift with --replicate)")
     add(
         "--pet-reference", choices=["brightest", "pons", "cerebellum", "brain"], help="scaled to 1 (default: brightest)"
@@ -62,7 +63,11 @@ def _run(study: "Study", args: argparse.Namespace) -> dict[str, "Record"]:
     from adnipype.workflows.recipes import Settings
     from adnipype.workflows.resources import Resources
 
-    settings = Settings(args.segmentation, args.pet_reference, args.pet_template, args.pet_via_t1, args.orientation)
+    settings = Settings(
+        args.segmentation, args.pet_reference, args.pet_template, args.pet_via_t1, args.orientation, args.engine
+    )
+    if args.stage != "group":
+        settings.programs()  # a missing SPM stops the job before any work
     execute: Executor = run_here
     if args.use_plugin:
         from adnipype.workflows.cluster import Plugin

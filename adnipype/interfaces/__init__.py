@@ -14,5 +14,18 @@ __all__, __getattr__ = exports(
     pet=["AverageFrames", "CheckPET", "RegisterPET", "ScalePET"],
     report=["WriteReport"],
     sink=["SaveOutputs"],
+    spm=[
+        "AverageRealigned",
+        "CheckSPM",
+        "ImportCoregistration",
+        "ImportDeformation",
+        "ImportNormalization",
+        "ImportTissues",
+        "PrepareForSPM",
+        "SplitFrames",
+        "WarpSPMPriors",
+        "WriteFDGTemplate",
+    ],
+    spm_stock=["Coregister", "NewSegment", "Normalize", "Realign"],
     t1=["CheckT1", "CorrectBias", "ExportTissues", "LabelStructures", "RegisterT1", "SegmentTissues", "WarpPriors"],
 )

@@ -22,7 +22,6 @@ from adnipype.cohort.records import read_record, record_path
 from adnipype.errors import InputError
 from adnipype.workflows.job import Job, give_up
 from adnipype.workflows.participant import Ended, run_here
-from adnipype.workflows.recipes import MEMORY_GB
 from adnipype.workflows.resources import Resources
 
 _SUBMITTERS = {"SLURM": "sbatch", "SGE": "qsub", "PBS": "qsub", "LSF": "bsub"}
@@ -79,7 +78,7 @@ class Plugin:
         workflow.config["execution"] = {"crashdump_dir": str(logs), "crashfile_format": "txt", "create_report": False}
         batches = self._batches(jobs)
         for name, batch in batches.items():
-            node = pe.Node(MeasureBatch(batch), name=name, mem_gb=MEMORY_GB[batch[0].scan.modality] + _RUNNER_GB)
+            node = pe.Node(MeasureBatch(batch), name=name, mem_gb=batch[0].recipe.memory_gb + _RUNNER_GB)
             # Nipype's Slurm plugin ignores a node's mem_gb and n_procs. The user's options come last, and so win.
             log = shlex.quote(f"{str(logs).replace('%', '%%')}/{name}_%j.txt")
             ours = f"--ntasks=1 --cpus-per-task=1 -o {log} -e {log}"

@@ -10,7 +10,7 @@ from adnipype.cohort.records import Record, input_stamp, read_record
 from adnipype.cohort.scan import Scan
 from adnipype.errors import InputError
 from adnipype.workflows.job import Job, give_up, run_job
-from adnipype.workflows.recipes import MEMORY_GB, Recipe, Settings
+from adnipype.workflows.recipes import Recipe, Settings
 from adnipype.workflows.resources import Resources
 from adnipype.workflows.runner import WorkerDiedError, run_jobs
 
@@ -30,7 +30,7 @@ class Observer:
 
 def run_here(jobs: list[Job], resources: Resources, ended: Ended) -> None:
     """Run the jobs on this machine, as many at a time as its CPUs and memory allow."""
-    workers = resources.workers(max(MEMORY_GB[job.scan.modality] for job in jobs))
+    workers = resources.workers(max(job.recipe.memory_gb for job in jobs))
     with contextlib.closing(run_jobs(run_job, jobs, workers, verbose=bool(resources.verbose))) as outcomes:
         for job, outcome in outcomes:
             if isinstance(outcome, WorkerDiedError):

@@ -6,6 +6,7 @@ from adnipype.errors import InputError
 from adnipype.imaging.templates import SPACE
 from adnipype.interfaces.base import same
 from adnipype.interfaces.pet import AverageFrames, CheckPET, RegisterPET, ScalePET
+from adnipype.workflows import spm
 
 # The fields of `outputnode`, and how the name of each one's file ends in an output folder.
 OUTPUTS = {
@@ -27,28 +28,37 @@ def init_pet_wf(
 ) -> Workflow:
     """Normalize the scan at `inputnode.in_file`. `outputnode` has the fields of `OUTPUTS`.
 
+    `engine` is "native" or "spm".
     `reference` is "brightest", "pons", "cerebellum" or "brain". `template` is the path of your own FDG template.
     With `via_t1`, also give `inputnode.t1_file` and `inputnode.t1_xfm`, the `xfm` of that T1's workflow.
     Read the status in `outputnode.qc` before trusting the rest.
     """
-    if engine != "native":
-        raise ValueError(f"There is no engine called {engine!r}")
     if via_t1 and template:
         raise InputError("A PET that is normalized through its T1 uses no PET template: choose one or the other")
     inputnode = Node(IdentityInterface(["in_file", *(["t1_file", "t1_xfm"] if via_t1 else [])]), name="inputnode")
-    average = Node(AverageFrames(), name="average", mem_gb=0.75)
-    register = Node(RegisterPET(**({"template": template} if template else {})), name="register", mem_gb=0.5)
     scale = Node(ScalePET(reference=reference), name="scale", mem_gb=0.5)
     check = Node(CheckPET(reference=reference), name="check", mem_gb=0.5)
     outputnode = Node(IdentityInterface(list(OUTPUTS)), name="outputnode")
 
     workflow = Workflow(name=name)
+    own_template = {"template": template} if template else {}
+    if spm.is_chosen(engine):
+        frames, average = spm.add_realign(workflow)
+        if via_t1:
+            register = spm.add_coregister(workflow, average, inputnode)
+        else:
+            register = spm.add_normalize(workflow, average, **own_template)
+    else:
+        frames = average = Node(AverageFrames(), name="average", mem_gb=0.75)
+        register = Node(RegisterPET(**own_template), name="register", mem_gb=0.5)
+        workflow.connect(average, "out_file", register, "in_file")
+
     workflow.connect(
         [
-            (inputnode, average, same("in_file")),
-            *((average, node, [("out_file", "in_file")]) for node in (register, scale, check)),
+            (inputnode, frames, same("in_file")),
+            *((average, node, [("out_file", "in_file")]) for node in (scale, check)),
             *((register, node, same("xfm_file")) for node in (scale, check)),
-            (average, check, same("doubts")),
+            (frames, check, same("doubts")),
             (scale, check, same("preproc", "divisor")),
             (register, outputnode, [("xfm_file", "xfm")]),
             (scale, outputnode, same("preproc", "regions")),

@@ -15,7 +15,8 @@ from adnipype.cohort.outputs import PRIVATE
 from adnipype.cohort.records import digest, file_hash
 from adnipype.errors import InputError, ScanError
 
-MEMORY_GB = {T1: 1.5, PET: 0.75}
+# With SPM, a worker waits beside a second process, which takes 2 GB to segment a 0.7 mm scan.
+_MEMORY_GB = {"native": {T1: 1.5, PET: 0.75}, "spm": {T1: 3.5, PET: 1.5}}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Settings:
     pet_template: Path | None = None
     pet_via_t1: bool | None = None
     axes: str | None = None  # of images whose header states no orientation
+    engine: str | None = None
 
     def __post_init__(self) -> None:
         if self.axes and not valid_axes(self.axes):
@@ -38,7 +40,15 @@ class Settings:
         if modality == PET:
             template = str(self.pet_template.resolve()) if self.pet_template else None
             chosen = {"reference": self.pet_reference, "template": template, "via_t1": self.pet_via_t1}
-        return {name: value for name, value in chosen.items() if value is not None}
+        return {name: value for name, value in (chosen | {"engine": self.engine}).items() if value is not None}
+
+    def programs(self) -> dict[str, str]:
+        """The release of each outside program that measures. Raises InputError if one does not start."""
+        if self.engine != "spm":
+            return {}
+        from adnipype.interfaces.spm_session import require_spm
+
+        return {"spm": require_spm()}
 
 
 @dataclass(frozen=True)
@@ -54,9 +64,9 @@ class Recipe:
     @classmethod
     def of(cls, modality: str, settings: Settings, out: Path) -> "Recipe":
         """The recipe is kept in `out`, so that a rerun with nothing to do loads neither Nipype nor numba."""
-        arguments = settings.arguments(modality)
+        arguments, programs = settings.arguments(modality), settings.programs()
         saved = out / PRIVATE / f"recipe_{modality}.json"
-        key = digest([as_recorded(arguments), code_digest()])
+        key = digest([as_recorded(arguments), code_digest(), programs])
         if saved.exists() and (facts := json.loads(saved.read_bytes()).get(key)):
             return cls(modality, arguments, **facts)
         from adnipype.interfaces.base import algorithm_versions
@@ -65,10 +75,14 @@ class Recipe:
         factory, outputs = _factory(modality)
         workflow = factory(**arguments)
         defaults = {name: p.default for name, p in inspect.signature(factory).parameters.items() if name != "name"}
-        facts = {"settings": as_recorded(defaults | arguments), "versions": algorithm_versions(workflow)}
+        facts = {"settings": as_recorded(defaults | arguments), "versions": algorithm_versions(workflow) | programs}
         record_workflow(workflow, out)
         write_json({key: facts | {"outputs": outputs}}, saved)
         return cls(modality, arguments, **facts, outputs=outputs)
+
+    @property
+    def memory_gb(self) -> float:
+        return _MEMORY_GB[self.settings["engine"]][self.modality]
 
     def saving_workflow(self) -> Any:
         """The workflow, followed by a node `save` that puts its outputs at `save.inputs.prefix`."""

@@ -15,6 +15,7 @@ from adnipype.interfaces.t1 import (
     SegmentTissues,
     WarpPriors,
 )
+from adnipype.workflows import spm
 
 # The fields of `outputnode`, and how the name of each one's file ends in an output folder.
 OUTPUTS = {
@@ -34,13 +35,11 @@ OUTPUTS = {
 def init_t1_wf(*, engine: str = "native", segmentation: str = "mixture", name: str = "t1_wf") -> Workflow:
     """Measure the scan at `inputnode.in_file`. `outputnode` has the fields of `OUTPUTS`.
 
-    `segmentation` is "mixture" or "meanshift". Read the status in `outputnode.qc` before trusting the rest.
+    `engine` is "native" or "spm", and `segmentation` is "mixture" (with SPM, its own tissues) or "meanshift".
+    Read the status in `outputnode.qc` before trusting the rest.
     """
-    if engine != "native":
-        raise ValueError(f"There is no engine called {engine!r}")
+    workflow = Workflow(name=name)
     inputnode = Node(IdentityInterface(["in_file"]), name="inputnode")
-    register = Node(RegisterT1(), name="register", mem_gb=1)
-    priors = Node(WarpPriors(), name="priors", mem_gb=1)
     correct = Node(CorrectBias(), name="correct", mem_gb=1)
     segment = Node(SegmentTissues(method=segmentation), name="segment", mem_gb=1.5)
     label = Node(LabelStructures(), name="label", mem_gb=1)
@@ -49,21 +48,30 @@ def init_t1_wf(*, engine: str = "native", segmentation: str = "mixture", name: s
     check = Node(CheckT1(), name="check", mem_gb=1)
     outputnode = Node(IdentityInterface(list(OUTPUTS)), name="outputnode")
 
-    workflow = Workflow(name=name)
+    if spm.is_chosen(engine):
+        register, priors, spm_tissues, verdict = spm.add_segment(workflow, inputnode, segment, check)
+        tissues = segment if segmentation == "meanshift" else spm_tissues
+    else:
+        register = Node(RegisterT1(), name="register", mem_gb=1)
+        priors = Node(WarpPriors(), name="priors", mem_gb=1)
+        tissues, verdict = segment, check
+        workflow.connect(inputnode, "in_file", register, "in_file")
+
     workflow.connect(
         [
-            *((inputnode, node, same("in_file")) for node in (register, correct, export, check)),
+            *((inputnode, node, same("in_file")) for node in (correct, export, check)),
             *((register, node, same("xfm_file")) for node in (priors, export, check)),
             *((priors, node, same("priors_file")) for node in (correct, segment, label)),
             *((correct, node, same("corrected_file")) for node in (segment, check)),
-            *((segment, node, same("fraction_files")) for node in (label, export, check)),
+            *((tissues, node, same("fraction_files")) for node in (label, export, check)),
             *((label, node, same("lobes_file")) for node in (export, check)),
             (label, measure, [("structures_file", "in_file")]),
             (measure, check, same("volumes_ml")),
             (register, outputnode, [("xfm_file", "xfm")]),
             (measure, outputnode, [("out_file", "morphometry")]),
             (export, outputnode, same("dseg", "lobes", "gm", "wm", "csf", "modulated_gm")),
-            (check, outputnode, same("qc", "overlay")),
+            (check, outputnode, same("overlay")),
+            (verdict, outputnode, same("qc")),
         ]
     )
     return workflow
