@@ -41,7 +41,7 @@ def map_slices(layers: list[Layer], *, on_template: bool) -> Figure:
         planes, labels = _planes(low, high, heights, 0.54 * low[0] + 0.46 * high[0], (high - low).max() / 200)
     underlay = sample(background, planes, NEAREST)
 
-    figure = Figure(figsize=(10.5, 1.85 * len(layers) + 0.2), layout="constrained")
+    figure = Figure(figsize=(10.5, 1.95 * len(layers) + 0.4), layout="constrained")
     for axes, layer in zip(figure.subplots(len(layers), squeeze=False)[:, 0], layers, strict=True):
         values = sample(layer.volume, planes, NEAREST)
         peak = max(float(np.abs(layer.volume.data).max()), 1.5 * layer.hidden_below) or 1

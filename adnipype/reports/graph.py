@@ -41,7 +41,8 @@ def record_workflow(workflow: Any, out_dir: str | Path) -> None:
 
 
 def drawings(out: Path) -> list[Drawing]:
-    return [_lay_out(path.stem, **json.loads(path.read_bytes())) for path in sorted((out / FOLDER).glob("*.json"))]
+    paths = sorted((out / FOLDER).glob("*.json"), key=lambda path: (path.stem == "cohort_wf", path.stem))
+    return [_lay_out(path.stem, **json.loads(path.read_bytes())) for path in paths]
 
 
 def _lay_out(name: str, nodes: dict[str, str], edges: list[list[str]]) -> Drawing:

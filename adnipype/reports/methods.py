@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from adnipype import __version__
 from adnipype.imaging.templates import SPACE
-from adnipype.reports.contents import USABLE, Contents
+from adnipype.reports.contents import Contents
 from adnipype.reports.quality import ScanEntry
 
 # By the words with which the text cites each.
@@ -91,7 +91,6 @@ def _pet(settings: dict[str, Any]) -> str:
 def _quality(statuses: list[str]) -> str:
     failed, flagged = statuses.count("failed"), statuses.count("flagged")
     return (
-        f"Of {failed + sum(status in USABLE for status in statuses)} scans, {failed or 'none'} could not be measured "
-        f"or failed automatic quality control, and {flagged or 'none'} {'was' if flagged < 2 else 'were'} flagged as "
-        "doubtful and kept."
+        f"Automatic quality control passed {statuses.count('ok')}, kept {flagged} with a flag, "
+        f"and rejected {failed}, counting any that could not be read."
     )

@@ -18,21 +18,22 @@ from adnipype.reports import graph, words
 from adnipype.reports.contents import Contents, read_contents
 from adnipype.reports.figures import draw_figures
 from adnipype.reports.methods import describe_methods
-from adnipype.reports.people import take_census
-from adnipype.reports.quality import ScanEntry, mixed_heads_warning, scan_entries
+from adnipype.reports.people import kept_table, left_out_table
+from adnipype.reports.quality import ScanEntry, mixed_heads_warning, scan_entries, typical_figures
 
-# An overlay is about 60 kB. Those of the other scans are on the scans' own pages.
+# An overlay is about 100 kB. Those of the other scans are on the scans' own pages.
 MAX_OVERLAYS = 100
 
 
 def write_report(out_dir: str | os.PathLike[str]) -> Path:
-    """Write OUT/report.html, and a page beside each measured scan's outputs, from the files in OUT."""
+    """Write OUT/report.html, and a page beside each scan's outputs, from the files in OUT."""
     out = Path(out_dir)
     contents = read_contents(out)
     scans = scan_entries(contents) if contents.run else []  # `evaluate` measures no scans
+    typical = {modality: typical_figures(scans, modality) for modality in {scan.modality for scan in scans}}
     for scan in scans:
         if scan.prefix:
-            _write_scan_page(contents, scan)
+            _write_scan_page(contents, scan, typical[scan.modality])
     overlays = [(scan, out / scan.file("overlay.jpg")) for scan in scans if scan.prefix]
     overlays = [(scan, path) for scan, path in overlays if path.exists()]
     analyses, morphometry = draw_figures(contents)
@@ -41,9 +42,10 @@ def write_report(out_dir: str | os.PathLike[str]) -> Path:
         out / "report.html",
         simulated=contents.simulated,
         name=out.resolve().name,
-        census=take_census(contents),
+        kept=kept_table(contents),
+        left_out=left_out_table(contents),
         warning=mixed_heads_warning(scans),
-        notes=list(dict.fromkeys([*contents.evaluation.get("notes", []), *contents.run.get("notices", [])])),
+        notes=list(dict.fromkeys([*contents.run.get("notices", []), *contents.evaluation.get("notes", [])])),
         analyses=analyses,
         morphometry=morphometry,
         replication=[_replication(contents.group, entry) for entry in contents.evaluation.get("replication", [])],
@@ -63,7 +65,7 @@ def write_page(template: str, path: Path, *, simulated: bool, **values: Any) -> 
     return path
 
 
-def _write_scan_page(contents: Contents, scan: ScanEntry) -> None:
+def _write_scan_page(contents: Contents, scan: ScanEntry, typical: dict[str, float]) -> None:
     overlay, morphometry, regions = (
         contents.out / scan.file(suffix) for suffix in ("overlay.jpg", "morphometry.tsv", "regions.tsv")
     )
@@ -73,6 +75,7 @@ def _write_scan_page(contents: Contents, scan: ScanEntry) -> None:
         contents.out / scan.file("report.html"),
         simulated=contents.simulated,
         scan=scan,
+        typical=typical,
         overlay=overlay if overlay.exists() else None,
         morphometry=read_table(morphometry) if trusted and morphometry.exists() else None,
         regions=read_table(regions) if trusted and regions.exists() else None,
@@ -85,7 +88,8 @@ def _replication(group: Path, entry: dict[str, Any]) -> dict[str, Any]:
     for path in files.values():
         if not path.resolve().is_relative_to(group.resolve()):
             raise InputError(f"evaluation.json names {path}, which is outside {group}")
-    return {**entry, "figure": files.get("figure"), "rows": read_table(files["table"]) if "table" in files else None}
+    rows = read_table(files["table"]).drop(columns="simulated", errors="ignore") if "table" in files else None
+    return {**entry, "figure": files.get("figure"), "rows": rows}
 
 
 def _embed(path: Path) -> str:

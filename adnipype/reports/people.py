@@ -18,45 +18,53 @@ class Row(NamedTuple):
     kind: str = ""
 
 
-class Census(NamedTuple):
-    diagnoses: list[str]
-    kept: list[Row]
-    left_out: list[Row]
-    n_left_out: int
+class Table(NamedTuple):
+    headings: list[str]
+    rows: list[Row]
 
 
-def take_census(contents: Contents) -> Census:
-    kept, left_out = kept_scans(contents), _left_out(contents)
-    present = {*kept.diagnosis, *left_out.diagnosis}
-    diagnoses = by_severity(present) + [""] * ("" in present)
-
-    def columns(table: pd.DataFrame) -> list[pd.DataFrame]:
-        return [*(table[table.diagnosis == diagnosis] for diagnosis in diagnoses), table]
-
-    rows = []
+def kept_table(contents: Contents) -> Table:
+    kept, rows = kept_scans(contents), []
+    diagnoses = diagnoses_of(kept)
     for modality, scans in kept.groupby("modality"):
-        people = [str(part.participant_id.nunique()) for part in columns(scans)]
+        people = [str(part.participant_id.nunique()) for part in _split(scans, diagnoses)]
         rows.append(Row(f"{words.modality(modality)}: people", people))
         if scans.participant_id.duplicated().any():
-            rows.append(Row("their scans", [str(len(part)) for part in columns(scans)], "minor"))
+            rows.append(Row("their scans", _counts(scans, diagnoses), "minor"))
         if (flagged := scans[scans.status == "flagged"]).size:
-            rows.append(Row("scans flagged and kept", [str(len(part)) for part in columns(flagged)], "minor"))
-    everyone = kept.drop_duplicates("participant_id")
+            rows.append(Row("flagged scans", _counts(flagged, diagnoses), "minor"))
+    if kept.empty:
+        return Table([], [])
+    everyone = kept.sort_values("age", key=as_numbers, kind="stable").drop_duplicates("participant_id")
     if everyone.age.ne("").any():
-        rows.append(Row("Age, mean (SD)", [mean_and_sd(as_numbers(part.age), 1) for part in columns(everyone)]))
+        rows.append(
+            Row("Age, mean (SD)", [mean_and_sd(as_numbers(part.age), 1) for part in _split(everyone, diagnoses)])
+        )
     if everyone.sex.ne("").any():
-        known = columns(everyone[everyone.sex != ""])
+        known = _split(everyone[everyone.sex != ""], diagnoses)
         rows.append(Row("Female", [f"{part.sex.eq('F').mean():.0%}" if len(part) else "" for part in known]))
+    return Table(_headings(diagnoses), rows)
 
-    causes = []
+
+def left_out_table(contents: Contents) -> Table:
+    """A row for each reason: failures first, then the commonest."""
+    everything, rows = _everything(contents), []
+    left_out = everything[~everything.status.isin(USABLE)]
+    left_out = left_out.assign(cause=[_cause(*pair) for pair in zip(left_out.reason, left_out.path, strict=True)])
+    diagnoses = diagnoses_of(everything)
     groups = left_out.groupby(["status", "modality", "cause"])
     for (status, modality, cause), scans in sorted(groups, key=lambda item: (item[0][0] != "failed", -len(item[1]))):
         reason = scans.reason.iloc[0] if scans.reason.nunique() == 1 else cause
-        label = f"{words.modality(modality)}: {reason}" if modality else reason
-        causes.append(Row(label, [str(len(part)) for part in columns(scans)], status))
-    if len(causes) > 1:
-        causes.insert(0, Row("For any reason", [str(len(part)) for part in columns(left_out)], "total"))
-    return Census([name or words.UNLABELLED for name in diagnoses], rows, causes, len(left_out))
+        label = f"{words.modality(modality)}: {reason}" if modality and contents.run else reason
+        rows.append(Row(label, _counts(scans, diagnoses), status))
+    if len(rows) > 1:
+        rows.insert(0, Row("For any reason", _counts(left_out, diagnoses), "total"))
+    return Table(_headings(diagnoses), rows)
+
+
+def diagnoses_of(table: pd.DataFrame) -> list[str]:
+    """From the controls to the sickest, then "" if anyone has no label."""
+    return by_severity(table.diagnosis) + [""] * ("" in set(table.diagnosis))
 
 
 def kept_scans(contents: Contents) -> pd.DataFrame:
@@ -83,10 +91,16 @@ def _everything(contents: Contents) -> pd.DataFrame:
     return scans
 
 
-def _left_out(contents: Contents) -> pd.DataFrame:
-    everything = _everything(contents)
-    left_out = everything[~everything.status.isin(USABLE)]
-    return left_out.assign(cause=[_cause(*pair) for pair in zip(left_out.reason, left_out.path, strict=True)])
+def _headings(diagnoses: list[str]) -> list[str]:
+    return [*(name or words.UNLABELLED for name in diagnoses), "All"]
+
+
+def _split(table: pd.DataFrame, diagnoses: list[str]) -> list[pd.DataFrame]:
+    return [*(table[table.diagnosis == diagnosis] for diagnosis in diagnoses), table]
+
+
+def _counts(table: pd.DataFrame, diagnoses: list[str]) -> list[str]:
+    return [str(len(part)) for part in _split(table, diagnoses)]
 
 
 def _cause(reason: str, path: str) -> str:

@@ -27,7 +27,8 @@ CALIBRATION_BINS = 5
 
 def prediction_plots(primary: pd.DataFrame, baselines: dict[str, pd.DataFrame], classes: list[str]) -> Figure:
     """ROC, confusion and calibration. The tables are rows of predictions.tsv, with every repeat."""
-    figure = Figure(figsize=(10.5, 3.3), layout="constrained")
+    figure = Figure(figsize=(10.5, 3.3))
+    figure.subplots_adjust(0.07, 0.18, 0.985, 0.92, wspace=0.36)  # an automatic layout takes as long as the drawing
     roc, confusion, calibration = figure.subplots(1, 3)
     _plot_roc(roc, primary, baselines, classes)
     _plot_confusion(confusion, primary, classes)
@@ -57,14 +58,23 @@ def calibration_points(predictions: pd.DataFrame, name: str) -> np.ndarray:
 def measures_by_group(measures: pd.DataFrame, groups: dict[str, np.ndarray]) -> Figure:
     """A panel for each column of `measures`, with a box and the people of each group of rows."""
     n_rows = -(-measures.shape[1] // 5)
-    figure = Figure(figsize=(10.5, 1.75 * n_rows), layout="constrained")
+    figure = Figure(figsize=(10.5, 1.8 * n_rows))
+    figure.subplots_adjust(0.055, 0.25 / n_rows, 0.99, 1 - 0.15 / n_rows, wspace=0.42, hspace=0.45)
     jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(measures))
     for number, (name, column) in enumerate(measures.items(), start=1):
         axes = figure.add_subplot(n_rows, 5, number)
         for place, rows in enumerate(groups.values()):
             values, colour = column.to_numpy()[rows], COLOURS[place % len(COLOURS)]
             opacity = min(0.8, 6 / np.sqrt(len(values)))
-            axes.plot(place + jitter[rows], values, ".", color=colour, alpha=opacity, markersize=4, markeredgewidth=0)
+            axes.plot(
+                place + jitter[rows],
+                values,
+                ".",
+                color=colour,
+                alpha=opacity,
+                markersize=3 + 4 * opacity,
+                markeredgewidth=0,
+            )
             if np.isfinite(values).any():
                 low, median, high = np.nanpercentile(values, (25, 50, 75))
                 axes.plot(place + np.array([-1, 1, 1, -1, -1]) * 0.3, [low, low, high, high, low], "k", linewidth=0.6)
@@ -101,10 +111,12 @@ def _plot_confusion(axes: Axes, predictions: pd.DataFrame, classes: list[str]) -
     shares = counts / counts.sum(axis=1, keepdims=True)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(shares):
-        text = f"{share:.0%}\n{round(counts[row, column], 1):g} of {counts[row].sum():.0f}"
-        axes.text(column, row, text, ha="center", va="center", color="white" if share > 0.55 else "black")
+        colour = "white" if share > 0.55 else "black"
+        axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, fontsize=12)
     axes.set_xticks(range(len(classes)), classes)
-    axes.set_yticks(range(len(classes)), classes)
+    axes.set_yticks(
+        range(len(classes)), [f"{name}\nn = {row.sum():.0f}" for name, row in zip(classes, counts, strict=True)]
+    )
     axes.set(title="Confusion", xlabel="Predicted", ylabel="Diagnosed")
     axes.spines[:].set_visible(False)
 

@@ -11,6 +11,7 @@ from adnipype.errors import InputError
 from adnipype.reports.contents import USABLE, Contents, read_json
 
 _STATUS_ORDER = ("failed", "flagged", "ok", "excluded")
+_FEWEST_TO_COMPARE = 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class ScanEntry:
     status: str
     reason: str
     notes: str
-    prefix: Path | None  # of its outputs, relative to OUT; None when it has no quality record
+    prefix: Path | None  # of its outputs, relative to OUT; None when it was not chosen
     qc: dict[str, Any]
 
     @property
@@ -33,8 +34,12 @@ class ScanEntry:
         return f"{self.participant_id} {self.session_id}".strip() or self.file_name
 
     @property
+    def figures(self) -> dict[str, float]:
+        return self.qc.get("figures", {})
+
+    @property
     def fit(self) -> float | None:
-        return self.qc.get("figures", {}).get("template_fit")
+        return self.figures.get("template_fit")
 
     def file(self, suffix: str) -> Path:
         return Path(f"{self.prefix}_{suffix}")
@@ -47,6 +52,12 @@ def scan_entries(contents: Contents) -> list[ScanEntry]:
     ranks = fits.groupby([entry.modality for entry in entries]).rank(pct=True).fillna(0)
     order = sorted(range(len(entries)), key=lambda i: (_STATUS_ORDER.index(entries[i].status), ranks[i]))
     return [entries[i] for i in order]
+
+
+def typical_figures(entries: list[ScanEntry], modality: str) -> dict[str, float]:
+    """The median of each quality figure over the usable scans, where there are enough of them to compare with."""
+    figures = [entry.figures for entry in entries if entry.modality == modality and entry.status in USABLE]
+    return pd.DataFrame(figures).median().to_dict() if len(figures) >= _FEWEST_TO_COMPARE else {}
 
 
 def mixed_heads_warning(entries: list[ScanEntry]) -> str | None:
@@ -77,6 +88,6 @@ def _entry(out: Path, row: Any) -> ScanEntry:
         row.status,
         row.reason,
         row.notes,
-        prefix if qc else None,
+        prefix if row.prefix else None,
         qc,
     )

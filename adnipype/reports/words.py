@@ -13,7 +13,7 @@ DIAGNOSES = {
     "pMCI": "progressive MCI",
     "AD": "Alzheimer's disease",
 }
-_BASELINES = {"covariates": "Covariates alone", "regions-logistic": "Regional logistic", "voxel-svm": "Voxel SVM"}
+BASELINES = {"covariates": "Covariates alone", "regions-logistic": "Regional logistic", "voxel-svm": "Voxel SVM"}
 _SIDES = {"L": "Left", "R": "Right"}
 STRUCTURES = {
     "GM": "Grey matter",
@@ -38,11 +38,11 @@ OVERLAY_KEYS = {
 }
 _QUALITY_FIGURES = {
     "template_fit": ("Template fit", "from 0 to 1, higher is better"),
-    "lobe_coverage": ("Lobe coverage", "share in the image of the lobe that is cut most"),
+    "lobe_coverage": ("Lobe coverage", "of the lobe that is cut most"),
     "cerebellum_coverage": ("Cerebellum coverage", "share in the image"),
     "pons_coverage": ("Pons coverage", "share in the image"),
     "brain_coverage": ("Brain coverage", "share in the image"),
-    "reference_coverage": ("Reference coverage", "share of the reference region in the image"),
+    "reference_coverage": ("Reference coverage", "share in the image"),
     "head_ml": ("Head size, mL", "from the affine fit alone"),
     "stretch": ("Stretch", "1 is the template's shape"),
     "turn_degrees": ("Tilt, degrees", "from the template's pose"),
@@ -50,7 +50,7 @@ _QUALITY_FIGURES = {
     "contrast_to_noise": ("Contrast to noise", "white minus grey matter, over the noise"),
     "grey_share": ("Grey share", "of grey and white matter together"),
     "grey_to_white": ("Grey to white", "ratio of uptake"),
-    "brightest_in_brain": ("Brightest voxels in the brain", "share of the brightest 0.1%"),
+    "brightest_in_brain": ("Brightest 0.1%", "share in the brain"),
 }
 
 
@@ -79,4 +79,5 @@ def structure(name: str) -> str:
 
 def method(row: Any) -> str:
     """A short name for the method in a row of results.tsv."""
-    return _BASELINES.get(row.method, row.description)
+    alone = {f"{name} alone, same people": f"{spoken} alone" for name, spoken in MODALITIES.items()}
+    return BASELINES.get(row.method, alone.get(row.description, row.description))
