@@ -8,7 +8,7 @@ import pandas as pd
 
 from adnipype.cohort.columns import LabelOptions, column_for, columns_for, has_columns, named_column, plain
 from adnipype.cohort.ids import Occasion
-from adnipype.cohort.tables import locate
+from adnipype.cohort.tables import as_number, locate
 from adnipype.errors import InputError
 
 SUBTYPES = {name.lower(): name for name in ("EMCI", "LMCI", "sMCI", "pMCI")}
@@ -68,7 +68,7 @@ def read_diagnoses(
             if meaning is None:
                 unknown.setdefault(word, (locate(table[name], row), cell))
                 continue
-            found.mapping[name, word if _is_number(word) else cell, meaning or "unlabelled"] += 1
+            found.mapping[name, cell if as_number(cell) is None else word, meaning or "unlabelled"] += 1
             if subtype := SUBTYPES.get(meaning.lower()):
                 found.by_row[row] = ("MCI", subtype)
             elif meaning:
@@ -92,15 +92,11 @@ def _rates_half_as_dementia(occasion: Occasion) -> bool:
     return occasion.person.startswith(("oasis1", "oasis2"))
 
 
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?\d*[.,]?\d+", text))
-
-
 def _word(cell: str) -> str:
     """Letter case and punctuation do not count, but for marks that change the meaning, as in "AD?" and "MCI+"."""
-    text = cell.strip().replace("\u2212", "-")
-    if _is_number(text):
-        return f"{float(text.replace(',', '.')):g}"
+    if (number := as_number(cell)) is not None:
+        return f"{number:g}"
+    text = cell.strip()
     return re.sub(r"[\s_.'\u2019]|-(?=\w)", "", text.lower()).removeprefix("-") if plain(text) else text.strip("-")
 
 
@@ -114,7 +110,7 @@ def _class_name(name: str) -> str:
 
 def _ask_for_meanings(unknown: list[tuple[str, str]]) -> str:
     where, cell = unknown[0]
-    problem = "is a bare number, whose meaning differs between studies" if _is_number(cell) else "is no known diagnosis"
+    problem = "is no known diagnosis" if as_number(cell) is None else "is a bare number, which studies use differently"
     others = f" Also unknown: {', '.join(repr(cell) for _, cell in unknown[1:9])}." if unknown[1:] else ""
     return (
         f"{where}: {cell!r} {problem}.{others} Say what each means with --label-map {f'{cell}=CLASS'!r}, where CLASS "

@@ -34,7 +34,7 @@ def find_scans(source: Path, assumed: str, options: LabelOptions) -> tuple[list[
         return _folder_scans(source, list(walk(source)), assumed), tables
     if source.suffix.lower() in TABLE_SUFFIXES:
         table = read_people_table(source, options)
-        return list(_listed_scans(source, table, assumed, options)), [table]
+        return _join_frames(list(_listed_scans(source, table, assumed, options))), [table]
     return _folder_scans(source.parent, [single(source)], assumed), []
 
 
@@ -82,11 +82,11 @@ def _join_frames(scans: list[Scan]) -> list[Scan]:
     """Make one scan of the files that each hold a frame."""
     joined: dict[object, Scan] = {}
     for scan in scans:
-        key: object = scan.path
+        key: object = id(scan)
         if scan.modality == PET and scan.format != "dicom":
             frames = (scan.occasion.image_id, Path(scan.path).parent) if scan.occasion.image_id else None
             kind = Path(scan.path).suffix
-            key = (frames or FRAME.sub("*", scan.path), scan.level, scan.excluded, kind)
+            key = (scan.prefix, frames or FRAME.sub("*", scan.path), scan.level, scan.excluded, kind)
         if key in joined:
             joined[key].files += scan.files
             joined[key].timing = {}  # each frame has its own sidecar

@@ -22,6 +22,7 @@ from adnipype.cohort.columns import (
 from adnipype.cohort.diagnoses import Diagnoses, diagnosis_columns, read_diagnoses
 from adnipype.cohort.history import Entry, Moment
 from adnipype.cohort.ids import Occasion, loose_keys, visit_key
+from adnipype.cohort.tables import as_number
 from adnipype.errors import InputError
 
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
@@ -46,6 +47,7 @@ class Labels:
     people: dict[str, list[Entry]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)  # how the tables were read, for the user
     has_diagnoses: bool = False
+    rids: set[str] = field(default_factory=set)  # the people who are listed by RID
     _by_number: dict[str, list[str]] = field(default_factory=dict)
 
     def find(self, occasion: Occasion, *, first_scan: bool = True) -> Label:
@@ -107,7 +109,8 @@ class Labels:
         if exact and person.isdigit() and any(entry.diagnosis is not None for entry in self.people[person]):
             return exact
         others = [other for key in loose_keys(person) for other in self._by_number.get(key, []) if other != person]
-        others = [other for other in others if other.isdigit() or person.isdigit()]
+        # A number stands for a person of ADNI only in a column named RID.
+        others = [other for other in others if person.isdigit() or (other.isdigit() and other in self.rids)]
         return exact + others if len(others) == 1 else exact
 
 
@@ -137,6 +140,8 @@ def read_label_tables(
         diagnoses = read_diagnoses(table, names, rows, options) if names else None
         for row, entry in _entries(table, rows, diagnoses):
             labels.add(rows[row].person, entry)
+        if has_columns(table, "rid"):
+            labels.rids |= {occasion.person for occasion in rows.values()}
         if diagnoses:
             labels.notices += _describe(table, diagnoses)
     labels.has_diagnoses = any(entry.diagnosis for entries in labels.people.values() for entry in entries)
@@ -223,8 +228,8 @@ def _entries(
 
 def _number(text: str) -> float | None:
     """Ranges such as 60-65 and codes such as -4 are not known numbers. BIDS caps ages as 89+."""
-    match = re.fullmatch(r"(\d+(?:[.,]\d+)?)\+?", text)
-    return float(match[1].replace(",", ".")) if match else None
+    number = as_number(text.removesuffix("+"))
+    return number if number is not None and number >= 0 else None
 
 
 def _describe(table: pd.DataFrame, diagnoses: Diagnoses) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter
@@ -59,23 +60,28 @@ def read_table(path: str | os.PathLike[str], *, is_header: Callable[[list[str]],
 
 def as_numbers(column: pd.Series) -> pd.Series:
     """A text column of `read_table` as floats, NaN where missing. A decimal comma is understood."""
-    text = column.str.replace("\u2212", "-")
-    with_comma = text[text.str.contains(",")]
+    with_comma = column[column.str.contains(",")]
     if len(with_comma) and with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all():
         raise InputError(
             f"{locate(column, with_comma.index[0])}: the comma in {with_comma.iloc[0]!r} may mark decimals or "
             "thousands. Save the table with decimal points and no thousands separator"
         )
-    if len(with_comma) and (with_point := text[text.str.contains(".", regex=False)]).size:
+    if len(with_comma) and (with_point := column[column.str.contains(".", regex=False)]).size:
         raise InputError(
             f"{locate(column, with_point.index[0])}: {with_point.iloc[0]!r} has a point where the column has commas. "
             "Save the table with decimal points and no thousands separator"
         )
-    text = text.str.replace(",", ".")
-    for number, cell in text.items():
-        if cell and not _NUMBER.fullmatch(cell):
-            raise InputError(f"{locate(column, number)}: {column[number]!r} is not a number")
-    return pd.Series([float(cell) if cell else np.nan for cell in text], column.index, float, column.name)
+    numbers = [as_number(cell) for cell in column]
+    for (row, cell), number in zip(column.items(), numbers, strict=True):
+        if cell and number is None:
+            raise InputError(f"{locate(column, row)}: {cell!r} is not a number")
+    return pd.Series(numbers, column.index, float, column.name)
+
+
+def as_number(cell: str) -> float | None:
+    """One cell as a number, if it is one."""
+    text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace(",", ".")
+    return float(text) if _NUMBER.fullmatch(text) else None
 
 
 def locate(column: pd.Series, row: int) -> str:

@@ -1,13 +1,14 @@
 """The group level's footing: the scans' records, the tables made from them, and whether all is already done."""
 
 import json
+import shutil
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from adnipype import __version__
-from adnipype.cohort.files import write_json
+from adnipype.cohort.files import PARTIAL_SUFFIX, write_json
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.outputs import PRIVATE, locked
 from adnipype.cohort.records import Record, digest, read_record
@@ -63,6 +64,10 @@ def update_group(
         write_json({"theirs": theirs, "outputs": {}}, state_file)
         for name in present.keys() - theirs:
             (out / name).unlink()
+        for scratch in (out / PRIVATE / "work").glob("adnipype_group_*"):  # of a run that was killed
+            shutil.rmtree(scratch)
+        for partial in out.glob(f".report.html.*{PARTIAL_SUFFIX}"):
+            partial.unlink()
 
         write_table(scans, out / "group" / "scans.tsv")
         write_table(morphometry_table(study, records, out), out / "group" / "morphometry.tsv")

@@ -83,6 +83,15 @@ def test_new_dxsum_asks_about_dementia_of_another_cause(table):
     assert found == ["AD", ""]
 
 
+def test_a_numbered_person_is_not_an_adni_rid(table):
+    assert find(table("participant_id,dx", "sub-01,AD"), "999_S_0001").diagnosis == ""
+
+
+def test_numbers_as_a_spreadsheet_may_write_them(table):
+    label = find(table("ID;CDR;Age", "OAS1_9999_MR1;5,0E-01;7,05E+01"), "OAS1_9999_MR1")
+    assert (label.diagnosis, label.age) == ("AD", 70.5)
+
+
 def test_an_aibl_rid_is_not_an_adni_rid(table):
     path = table("RID,VISCODE,DXCURREN", "9,bl,3", name="aibl_pdxconv_01.csv")
     assert [find(path, name).diagnosis for name in ("sub-AIBL9_ses-M000", "999_S_0009")] == ["AD", ""]

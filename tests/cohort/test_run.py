@@ -204,8 +204,9 @@ def test_analyze_frames_are_oriented_as_told_and_marked_unverified(pets, tmp_pat
             nib.AnalyzeImage(stored, np.diag([*np.roll(scan.header.get_zooms(), -1), 1])),
             source / f"p_pet_frame{frame}.hdr",
         )
+    out = tmp_path / "out"
     for _ in range(2):
-        assert adnipype(source, out := tmp_path / "out", "--orientation", "asr") == 0
+        assert adnipype(source, out, "--orientation", "asr") == 0
     assert "taken as ASR, left and right unverified" in scans(out)["notes"][0]
     assert json.loads(one(out, "*record.json").read_text())["left_right_verified"] is False
     ours, original = (
