@@ -19,20 +19,21 @@ REFERENCES = {
     "framework in Python. Frontiers in Neuroinformatics 2011;5:13.",
     "Jimenez": "Jimenez JR, Medina V, Yanez O. Data-driven brain MRI segmentation supported on edge confidence and "
     "a priori tissue information. IEEE Transactions on Medical Imaging 2006;25:74-83.",
+    "Johnson": "Johnson WE, Li C, Rabinovic A. Adjusting batch effects in microarray expression data using empirical "
+    "Bayes methods. Biostatistics 2007;8:118-127.",
     "Manera": "Manera AL et al. CerebrA, registration and manual label correction of Mindboggle-101 atlas for "
     "MNI-ICBM152 template. Scientific Data 2020;7:237.",
     "Perez-Gonzalez": "Perez-Gonzalez JL et al. Description and classification of normal and pathological aging "
     "processes based on brain magnetic resonance imaging morphology measures. "
     "Journal of Medical Imaging 2014;1(3):034002.",
     "Salas-Gonzalez": "Salas-Gonzalez D et al. Feature selection using factor analysis for Alzheimer's diagnosis "
-    "using 18F-FDG PET images. Medical Physics 2010;37:6084-6094.",
+    "using 18F-FDG PET images. Medical Physics 2010.",
 }
 _WARP = (
     "a twelve-parameter affine map and a cosine-basis warp with a bending-energy penalty (Ashburner and Friston 1999)"
 )
-_SEGMENTED = {
-    "meanshift": "by mean-shift filtering with edge confidence, region fusion and warped priors (Jimenez et al. 2006)",
-}
+_TISSUES = "into grey matter, white matter and CSF"
+_MEAN_SHIFT = "by mean-shift filtering with edge confidence, region fusion and warped priors (Jimenez et al. 2006)"
 _REFERENCES_FOR_UPTAKE = {"brightest": "its brightest 0.1% of voxels", "brain": "the whole brain"}
 
 
@@ -47,6 +48,8 @@ def describe_methods(contents: Contents, scans: list[ScanEntry]) -> Methods:
         "The data were simulated. " * contents.simulated
         + f"The analysis used adnipype {version}, which is built on Nipype (Gorgolewski et al. 2011)."
     ]
+    if releases := {versions["spm"] for versions in contents.run.get("versions", {}).values() if "spm" in versions}:
+        paragraphs[0] += f" SPM's release was {' and '.join(sorted(releases))}."
     for modality, describe in (("T1w", _t1), ("pet", _pet)):
         if modality in settings:
             statuses = [scan.status for scan in scans if scan.modality == modality]
@@ -58,14 +61,18 @@ def describe_methods(contents: Contents, scans: list[ScanEntry]) -> Methods:
 
 
 def _t1(settings: dict[str, Any]) -> str:
-    if settings["engine"] == "spm":
-        segmented = "were segmented into grey matter, white matter and CSF by SPM12's unified segmentation"
+    spm, mean_shift = settings["engine"] == "spm", settings["segmentation"] == "meanshift"
+    if spm and not mean_shift:
+        segmented = f"were normalized, corrected for the bias field and segmented {_TISSUES} by SPM's Segment"
     else:
-        how = _SEGMENTED.get(settings["segmentation"], "from their intensities and the warped tissue priors")
-        segmented = (
-            f"were registered to the {SPACE} template (Fonov et al. 2011) by {_WARP}, corrected for the bias field, "
-            f"denoised by non-local means, and segmented into grey matter, white matter and CSF {how}"
+        registered = (
+            "normalized by SPM's Segment"
+            if spm
+            else f"registered to the {SPACE} template (Fonov et al. 2011) by {_WARP}"
         )
+        how = _MEAN_SHIFT if mean_shift else "from their intensities and the warped tissue priors"
+        cleaned = "corrected for the bias field, denoised by non-local means"
+        segmented = f"were {registered}, {cleaned}, and segmented {_TISSUES} {how}"
     return (
         f"T1 scans {segmented}. Lobes were grouped from the CerebrA atlas (Manera et al. 2020). Following "
         "Perez-Gonzalez et al. (2014), normalized volume and discrete compactness (Bribiesca 2008) were measured for "
@@ -78,7 +85,7 @@ def _pet(settings: dict[str, Any]) -> str:
     if settings["via_t1"]:
         normalized = "rigidly aligned to the same person's T1 and normalized with that scan's warp"
     elif settings["engine"] == "spm":
-        normalized = f"normalized to {target} by SPM12"
+        normalized = f"normalized to {target} in {SPACE} space (Fonov et al. 2011) by SPM's Normalize"
     else:
         normalized = f"normalized to {target} in {SPACE} space (Fonov et al. 2011) by {_WARP}"
     reference = _REFERENCES_FOR_UPTAKE.get(settings["reference"], f"the {settings['reference']}")

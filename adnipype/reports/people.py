@@ -28,7 +28,7 @@ def kept_table(contents: Contents) -> Table:
     diagnoses = diagnoses_of(kept)
     for modality, scans in kept.groupby("modality"):
         people = [str(part.participant_id.nunique()) for part in _split(scans, diagnoses)]
-        rows.append(Row(f"{words.modality(modality)}: people", people))
+        rows.append(Row(f"{words.modality(modality)}: people" if modality in ("T1w", "pet") else "People", people))
         if scans.participant_id.duplicated().any():
             rows.append(Row("their scans", _counts(scans, diagnoses), "minor"))
         if (flagged := scans[scans.status == "flagged"]).size:

@@ -49,6 +49,8 @@ _QUALITY_FIGURES = {
     "voxel_mm": ("Voxel size, mm", "longest side"),
     "contrast_to_noise": ("Contrast to noise", "white minus grey matter, over the noise"),
     "grey_share": ("Grey share", "of grey and white matter together"),
+    "spm_grey_overlap": ("SPM's grey matter", "Dice against that found from intensities"),
+    "spm_white_overlap": ("SPM's white matter", "Dice against that found from intensities"),
     "grey_to_white": ("Grey to white", "ratio of uptake"),
     "brightest_in_brain": ("Brightest 0.1%", "share in the brain"),
 }
