@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 export NIPYPE_NO_ET = 1
 
-.PHONY: demo test test-slow test-slurm lint
+.PHONY: demo test test-slow test-container test-slurm lint
 
 demo: $(VENV)/installed
 	$(BIN)/adnipype demo demo
@@ -19,6 +19,9 @@ test-slurm: $(VENV)/installed-tools
 	test -x /usr/sbin/slurmctld -a -x /usr/sbin/slurmd || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 		apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
 	ADNIPYPE_TEST_SLURM=1 $(BIN)/pytest tests/cohort/test_slurm.py
+
+test-container:
+	docker/test.sh
 
 lint: $(VENV)/installed-tools
 	$(BIN)/ruff check .

@@ -10,8 +10,10 @@ os.environ.setdefault("NIPYPE_NO_ET", "1")
 __all__, __getattr__ = exports(
     __name__,
     compactness=["MeasureCompactness"],
+    evaluation=["BuildModels", "PublishResults", "Replicate", "Validate"],
     features=["ExtractFactorLoadings", "SelectVoxels"],
     pet=["AverageFrames", "CheckPET", "RegisterPET", "ScalePET"],
+    probabilities=["LabelTissues"],
     report=["WriteReport"],
     sink=["SaveOutputs"],
     spm=[

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from nipype.interfaces.base import BaseInterfaceInputSpec, File, InputMultiObject, TraitedSpec, traits
+from nipype.interfaces.base import BaseInterfaceInputSpec, File, TraitedSpec, traits
 
 from adnipype.cohort.files import write_json
 from adnipype.cohort.images import read_series, read_volume, write_volume
@@ -15,6 +15,7 @@ from adnipype.imaging.targets import fdg_target, register_pet
 from adnipype.imaging.volume import Volume
 from adnipype.interfaces import handover
 from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
+from adnipype.interfaces.series import SeriesInputs
 from adnipype.reports.overlays import draw_pet
 
 REFERENCES = ("brightest", "pons", "cerebellum", "brain")
@@ -33,10 +34,7 @@ def _reference() -> Any:
 class AverageFrames(Step):
     """Realign the late frames of a PET scan, and average them by duration. A static scan passes through."""
 
-    class input_spec(BaseInterfaceInputSpec):
-        in_file = InputMultiObject(
-            File(exists=True), mandatory=True, desc="a 3-D or 4-D scan, or a file per frame, timed by JSON sidecars"
-        )
+    class input_spec(SeriesInputs):
         algorithm_version = algorithm_version(1)
 
     class output_spec(TraitedSpec):

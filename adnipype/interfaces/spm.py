@@ -20,6 +20,7 @@ from adnipype.imaging.volume import Grid, Volume
 from adnipype.imaging.warp import Warp
 from adnipype.interfaces import handover
 from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
+from adnipype.interfaces.series import SeriesInputs
 
 _XFM = "the ITK displacement field that resamples the scan into template space"
 _POSE = "the 4 x 4 map from the world of SPM's copy to the scan's own, from PrepareForSPM"
@@ -78,8 +79,7 @@ class PrepareForSPM(Step):
 class SplitFrames(Step):
     """Write the late frames of a PET scan as the separate files that Realign takes."""
 
-    class input_spec(BaseInterfaceInputSpec):
-        in_file = _files("a 3-D or 4-D scan, or a file per frame, timed by JSON sidecars")
+    class input_spec(SeriesInputs):
         algorithm_version = algorithm_version(1)
 
     class output_spec(TraitedSpec):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from nipype.interfaces import spm
-from nipype.interfaces.base import isdefined
+from nipype.interfaces.base import File, OutputMultiObject, isdefined
 from nipype.interfaces.spm import preprocess
 from nipype.interfaces.spm.base import SPMCommand
 from nipype.utils.filemanip import copyfile
@@ -114,6 +114,8 @@ class NewSegment(_Careful, spm.NewSegment):
         algorithm_version = algorithm_version(1)
 
     class output_spec(preprocess.NewSegmentOutputSpec):
+        forward_deformation_field = OutputMultiObject(File(exists=True), desc="y: from SPM's space to the scan")
+        inverse_deformation_field = OutputMultiObject(File(exists=True), desc="iy: from the scan to SPM's space")
         tpm_file = made_file("the tissue probability maps that define the space of the deformation fields")
 
     def _made(self, installation: Installation) -> dict[str, Any]:
