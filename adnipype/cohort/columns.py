@@ -33,6 +33,8 @@ ROLES = {
     "tracer": "tracer trc",
 }
 
+_FILE_NAME = re.compile(r"/|\.(nii|mgz|img|hdr)|_(t1w?|pet|fdg)$", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class LabelOptions:
@@ -112,7 +114,7 @@ def occasions(table: pd.DataFrame, options: LabelOptions) -> dict[int, Occasion]
                 raise InputError(f"{locate(ids, row)}: the ID is missing")
             continue
         named = identify(study + text)
-        if not known_participant(text) and re.search(r"/|\.(nii|mgz|img|hdr)", text):
+        if not known_participant(text) and _FILE_NAME.search(text):
             parts = name_in_path(Path(text))
             named = Occasion(f"sub-{parts.own or parts.folder}", parts.session_id)
         visit = re.sub(r"^(\d+)[.,]0$", r"\1", visit)

@@ -65,9 +65,11 @@ def modality_in(names: Sequence[str]) -> tuple[str, str]:
     for name in names:
         if other := _OTHER_IMAGE.search(name) if not _PET.search(name) else None:
             return "", f"{other[0]} is neither T1 nor PET"
-        if _PET.search(name) or (_OTHER_TRACER.search(name) and not _T1.search(name)):
-            return PET, ""
-        if _T1.search(name) or _ANY_MRI.search(name):
+        # The last word counts, as a BIDS suffix does: fdg_study_01_T1 is a T1.
+        kinds = {_T1: T1, _PET: PET, _OTHER_TRACER: PET}
+        if words := [(word.start(), kind) for pattern, kind in kinds.items() for word in pattern.finditer(name)]:
+            return max(words)[1], ""
+        if _ANY_MRI.search(name):
             return T1, ""
     return "", ""
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from adnipype.cohort.adni import PET_LEVELS
 from adnipype.cohort.labels import moment_of
-from adnipype.cohort.names import PET, T1, natural_order
+from adnipype.cohort.names import PET, T1, names_fdg, names_t1, natural_order
 from adnipype.cohort.scan import Scan
 
 SAME_VISIT_DAYS = 45  # half the time between ADNI's closest visits
 _LEVELS = [*PET_LEVELS, "corrected", "averaged", "", "raw", "t88", "t88masked"]
 _SECOND_BEST = [
     re.compile(pattern, re.IGNORECASE)
-    for pattern in (r"repeat|rescan|mpr-r", r"accel|grappa|sense|_p2", r"_nd(?![a-z])", r"scaled_2")
+    for pattern in (r"repeat|rescan|mpr-r", r"accel|grappa|sense|_p2", r"_nd(?![a-z])", r"scaled_2", r"_nac(?![a-z])")
 ]
 
 
@@ -25,7 +25,8 @@ def choose(scans: Sequence[Scan], prefer: Sequence[str]) -> None:
 
     def rank(scan: Scan) -> tuple[object, ...]:
         level = _LEVELS.index(scan.level) if scan.level in _LEVELS else len(_LEVELS)
-        flaws = [bool(pattern.search(scan.path)) for pattern in _SECOND_BEST]
+        unstated = not (names_fdg if scan.modality == PET else names_t1)(scan.path)
+        flaws = [unstated] + [bool(pattern.search(scan.path)) for pattern in _SECOND_BEST]
         corrections = len(re.findall("gradwarp|b1|n3|scaled", scan.path.rpartition("/")[2].lower()))
         unreadable = bool(scan.error) or bool(re.search(r"\.i(\.hdr)?$", scan.path))
         return wished(scan), unreadable, level, flaws, -corrections, scan.format != "image", natural_order(scan.path)

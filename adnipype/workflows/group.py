@@ -66,7 +66,7 @@ def update_group(
             (out / name).unlink()
         for scratch in (out / PRIVATE / "work").glob("adnipype_group_*"):  # of a run that was killed
             shutil.rmtree(scratch)
-        for partial in out.glob(f".report.html.*{PARTIAL_SUFFIX}"):
+        for partial in out.rglob(f".*report.html.*{PARTIAL_SUFFIX}"):
             partial.unlink()
 
         write_table(scans, out / "group" / "scans.tsv")
