@@ -56,7 +56,7 @@ def radial_svm(train, y, test, inner_folds, select):
         trials = [(features, C, gamma / len(features)) for features in feature_sets for gamma in GAMMAS for C in COSTS]
         return max(((accuracy(*trial), *trial) for trial in trials), key=lambda result: result[0])
 
-    everything = list(range(train.shape[1]))
+    everything = np.argsort(-f_classif(train, y)[0], kind="stable").tolist()
     best = best_of([[feature] for feature in everything] if select else [everything])
     while best[0] < 1 and len(best[1]) < len(everything):
         larger = best_of([[*best[1], feature] for feature in everything if feature not in best[1]])

@@ -91,8 +91,9 @@ def run_evaluation(features: Path, out_dir: Path, args: argparse.Namespace, labe
     from adnipype.workflows.execution import cause_of, prepare_to_run
     from adnipype.workflows.resources import Resources
 
+    source = Path(getattr(args, "input", features)).absolute()
     if labels is None:
-        labels = args.labels or [path for path in [Path(args.input, "participants.tsv")] if path.exists()]
+        labels = args.labels or [path for path in [source / "participants.tsv"] if path.exists()]
     resources = Resources.granted(args.nprocs, args.mem_gb, args.work_dir)
     workflow = init_cohort_wf(
         settings=evaluation_settings(args),
@@ -102,6 +103,7 @@ def run_evaluation(features: Path, out_dir: Path, args: argparse.Namespace, labe
     )
     inputs = workflow.get_node("inputnode").inputs
     inputs.features, inputs.out_dir = str(Path(features).absolute()), str(Path(out_dir).absolute())
+    inputs.input_dir = str(source if source.is_dir() else source.parent)
     inputs.labels = [str(path.absolute()) for path in labels]
     workflow.connect(workflow.get_node("outputnode"), "out_dir", Node(WriteReport(), "report"), "out_dir")
     record_workflow(workflow, out_dir)

@@ -138,6 +138,7 @@ class BuildModels(_Step):
 
 
 class _ReplicateInputs(_Resources):
+    input_dir = traits.Str(usedefault=True, desc="the folder of raw scans, for the figure that shows some")
     state = required_file("from Validate")
 
 
@@ -157,7 +158,8 @@ class Replicate(_Step):
         features, evaluation, _ = _restore(self.inputs.state)
         n_threads = affordable_threads(features.samples, self.inputs.n_threads, self.inputs.mem_gb)
         replications = replicate(evaluation, n_threads)
-        entries = [entry for each in replications for entry in write_replication(each, folder, features.simulated)]
+        details = folder, features.simulated, Path(self.inputs.input_dir)
+        entries = [entry for each in replications for entry in write_replication(each, *details)]
         names = [entry[kind] for entry in entries for kind in ("table", "figure") if entry[kind]]
         summary = {
             "entries": entries,

@@ -121,9 +121,9 @@ def search_radial(
     training: Training, select: bool, seed: int, columns: np.ndarray, *, class_weights: bool = True
 ) -> tuple[np.ndarray, float, float]:
     """The features, C and gamma that do best in the inner folds: all of `columns`, or a forward selection of them."""
-    if select and len(columns) > MAX_SEARCH_FEATURES:
+    if select:  # in order of |t|, which then breaks ties in place of the order of the columns
         t = t_statistics(training.X, np.arange(len(training.X)), training.positive, training.visit_weights)
-        columns = columns[strongest(t[columns], MAX_SEARCH_FEATURES)]
+        columns = columns[np.argsort(-np.abs(t[columns]), kind="stable")[:MAX_SEARCH_FEATURES]]
     rows = _search_rows(training, seed)
     positive, weights = training.positive[rows], training.visit_weights[rows]
     folds = inner_folds(training.people[rows], positive, seed)

@@ -18,13 +18,12 @@ from adnipype.learning.methods import (
     other_methods,
     primary_method,
 )
-from adnipype.learning.samples import Samples, exclusions
+from adnipype.learning.samples import LATER_VISIT, Samples, exclusions
 from adnipype.learning.selection import MIN_INTENSITY, usable_voxels
 from adnipype.learning.settings import Settings
 from adnipype.learning.validation import Experiment
 
 MIN_TRAINING_PEOPLE = 3  # of each class, so that an inner fold still has two
-FUSION_WINDOW_DAYS = 365
 
 
 @dataclass
@@ -36,7 +35,7 @@ class Plan:
 
 
 def make_plan(offered: Sequence[Samples], settings: Settings) -> Plan:
-    plan, accounts = Plan(), []
+    plan, accounts, with_later_visits = Plan(), [], []
     for samples in offered:
         reasons = exclusions(samples, settings)
         accounts.append(samples.scans.assign(modality=samples.modality, used=reasons == "", reason=reasons))
@@ -46,6 +45,7 @@ def make_plan(offered: Sequence[Samples], settings: Settings) -> Plan:
             used = _with_usable_covariates(samples.where(reasons == ""), settings, plan.notes)
             plan.notes += _site_notes(used, settings) + _feature_notes(used, settings)
             plan.samples.append(used)
+            with_later_visits.append(replace(used, scans=samples.scans[reasons.isin(["", LATER_VISIT])]))
     columns = ["participant_id", "session_id", "modality", "name", "diagnosis", "age", "sex", "used", "reason"]
     plan.analysed = pd.concat(accounts, ignore_index=True)[columns] if accounts else pd.DataFrame(columns=columns)
 
@@ -53,7 +53,7 @@ def make_plan(offered: Sequence[Samples], settings: Settings) -> Plan:
     chosen = [parse_contrast(text, diagnoses) for text in settings.contrasts]
     cohorts: list[tuple[Samples, ...]] = [(samples,) for samples in plan.samples]
     if len(plan.samples) == 2:
-        cohorts.append(_with_both(plan.samples[0], plan.samples[1], plan.notes))
+        cohorts.append(_with_both(with_later_visits[0], with_later_visits[1], settings, plan.notes))
     for sources in cohorts:
         counts = sources[0].people["diagnosis"].value_counts()
         if len(counts) == 1 and len(sources) == 1:
@@ -161,17 +161,21 @@ def _factor_notes(experiment: Experiment, settings: Settings, where: str) -> lis
     return [f"{where}: with {fewest} people in training, the inner folds could try no more than about {limit} factors."]
 
 
-def _with_both(first: Samples, second: Samples, notes: list[str]) -> tuple[Samples, ...]:
-    pairs = first.people.merge(second.people, on="participant_id")
-    apart = (pd.to_datetime(pairs["date_x"]) - pd.to_datetime(pairs["date_y"])).abs().dt.days
-    unlike = (pairs["diagnosis_x"] != pairs["diagnosis_y"]) | (apart > FUSION_WINDOW_DAYS)
-    if unlike.any():
+def _with_both(first: Samples, second: Samples, settings: Settings, notes: list[str]) -> tuple[Samples, Samples]:
+    """Each person's earliest pair of scans that belong together and share a diagnosis, or all such pairs."""
+    ones, others = (samples.scans.reset_index(names="row") for samples in (first, second))
+    pairs = ones.merge(
+        others, left_on=["participant_id", "diagnosis", "partner"], right_on=["participant_id", "diagnosis", "key"]
+    )
+    if not settings.all_visits:
+        pairs = pairs.drop_duplicates("participant_id")
+    with_both = len(set(ones["participant_id"]) & set(others["participant_id"]))
+    if unpaired := with_both - pairs["participant_id"].nunique():
         notes.append(
-            f"{first.modality}+{second.modality}: {unlike.sum()} of {len(pairs)} people left out: their two scans "
-            f"have different diagnoses or are over {FUSION_WINDOW_DAYS} days apart."
+            f"{first.modality}+{second.modality}: {unpaired} of {with_both} people left out: they have no pair of "
+            "scans that are close in time and share a diagnosis."
         )
-    people = pairs["participant_id"][~unlike]
-    return tuple(source.where(source.scans["participant_id"].isin(people)) for source in (first, second))
+    return first.where(first.scans.index.isin(pairs["row_x"])), second.where(second.scans.index.isin(pairs["row_y"]))
 
 
 def _with_usable_covariates(samples: Samples, settings: Settings, notes: list[str]) -> Samples:

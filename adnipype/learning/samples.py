@@ -13,6 +13,7 @@ from adnipype.learning.settings import Settings
 HEAD_SIZE = "head size"  # the covariate
 STRUCTURES = ("GM", "WM", "FL", "FR", "TL", "TR", "PL", "PR", "OL", "OR")
 PAPER_MEASURES = tuple(f"{structure}_{index}" for index in ("nv", "dc") for structure in STRUCTURES)
+LATER_VISIT = "not the person's earliest usable one"
 _SCAN_DEFAULTS = {
     "session_id": "",
     "diagnosis": "",
@@ -21,7 +22,9 @@ _SCAN_DEFAULTS = {
     "age": np.nan,
     "date": pd.NaT,
     "flagged": False,
-    "problem": "",
+    "problem": "",  # why it cannot be used
+    "key": "",
+    "partner": "",  # the key of the other modality's scan that goes with it
 }
 
 
@@ -113,7 +116,7 @@ def exclusions(samples: Samples, settings: Settings) -> pd.Series:
         changed = kept["diagnosis"] != by_person["diagnosis"].transform("first")
         leave_out(changed, "the diagnosis differs from the person's first")
     else:
-        leave_out(by_person.cumcount() > 0, "not the person's earliest usable one")
+        leave_out(by_person.cumcount() > 0, LATER_VISIT)
     return reasons
 
 

@@ -21,14 +21,17 @@ def init_cohort_wf(
     """Evaluate a cohort, and write `<out_dir>/group`.
 
     inputnode, with absolute paths: `features` (a run's group/scans.tsv, a table of measures, or a folder of images in
-    one space), `labels` (a list of tables, if `features` needs any) and `out_dir`.
+    one space), `labels` (a list of tables, if `features` needs any) and `out_dir`. `input_dir`, a run's input, only
+    lets a replication show raw slices.
     outputnode: `out_dir`, `results_file`, `predictions_file`, `evaluation_file` and `model_files`.
 
     Groups that are too small for the folds leave the results empty, and a note with the counts in `evaluation_file`.
     """
     settings = settings or Settings()
     resources = {"n_threads": n_procs, "mem_gb": mem_gb}
-    inputnode = Node(IdentityInterface(["features", "labels", "out_dir"], mandatory_inputs=False), "inputnode")
+    inputnode = Node(
+        IdentityInterface(["features", "labels", "out_dir", "input_dir"], mandatory_inputs=False), "inputnode"
+    )
     inputnode.inputs.labels = []
     validate = Node(Validate(settings=settings, label_options=label_options or LabelOptions(), **resources), "validate")
     select = Node(SelectVoxels(n_voxels=settings.n_voxels), "select_voxels")
@@ -55,6 +58,7 @@ def init_cohort_wf(
     )
     if settings.replicate:
         replicate = Node(Replicate(**resources), "replicate")
+        workflow.connect(inputnode, "input_dir", replicate, "input_dir")
         workflow.connect(validate, "state", replicate, "state")
         workflow.connect([(replicate, publish, [("files", "replication_files"), ("summary", "replication")])])
     return workflow

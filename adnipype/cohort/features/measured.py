@@ -37,6 +37,8 @@ def read_measured(
         scans = scans.assign(
             name=pd.Series(table["path"].to_numpy()),
             prefix=pd.Series(map(str, prefixes)),
+            key=pd.Series(table["prefix"].to_numpy()),
+            partner=pd.Series(table["paired_t1"].to_numpy()),
             flagged=pd.Series(table["status"].to_numpy() == "flagged"),
         )
         parts: dict[str, Any] = {}

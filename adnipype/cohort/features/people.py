@@ -39,6 +39,11 @@ def describe_rows(table: pd.DataFrame, labels: Labels | None, options: LabelOpti
         scans = table[["participant_id", "session_id", "diagnosis", "sex", "site"]].assign(age=as_numbers(table["age"]))
     else:
         scans = label_rows(table, labels, options)
+    # Rows with no visit and no date all get one label, but an age that changes from row to row is each row's own.
+    ages = pd.to_numeric(column_for(table, "age").str.replace(",", "."), errors="coerce").where(lambda age: age >= 0)
+    scans["age"] = scans["age"].mask(
+        ages.notna() & (ages.groupby(scans["participant_id"]).transform("nunique") > 1), ages
+    )
     sessions = sorted(set(scans["session_id"]), key=natural_order)
     scans = scans.assign(
         date=pd.to_datetime([labels.date_of(occasion) if labels else occasion.date for occasion in when.values()]),

@@ -14,12 +14,16 @@ from adnipype.reports.replication.mri import mri_items
 from adnipype.reports.replication.pet import pet_items
 
 
-def write_replication(replication: Replication, group: Path, simulated: bool) -> list[dict[str, Any]]:
-    """The entries for the report, with paths relative to `group`."""
-    paper, items = ("mri", mri_items) if replication.samples.voxels is None else ("pet", pet_items)
+def write_replication(replication: Replication, group: Path, simulated: bool, input_dir: Path) -> list[dict[str, Any]]:
+    """The entries for the report, with paths relative to `group`. `input_dir` is where the raw scans were found."""
+    paper, items = (
+        ("mri", mri_items(replication, input_dir))
+        if replication.samples.voxels is None
+        else ("pet", pet_items(replication))
+    )
     entries = []
     with mpl.rc_context(STYLE):
-        for name, title, caption, figure in items(replication):
+        for name, title, caption, figure in items:
             table_name, figure_name = f"replication/{paper}_{name}.tsv", f"figures/replication_{paper}_{name}.png"
             table = replication.tables[name]
             write_table(table.assign(simulated=True) if simulated else table, group / table_name)

@@ -17,24 +17,28 @@ _HALF_WIDTH_MM = 100
 _GM, _WM = 1, 2
 
 
-def anatomy_figure(examples: pd.DataFrame, scans: pd.DataFrame) -> Figure:
-    figure, grid = panels(len(examples), 6, 2.05)
-    for row, example in zip(grid, examples.itertuples(), strict=True):
-        scan = scans[scans["participant_id"] == example.participant_id].iloc[0]
+def anatomy_figure(examples: pd.DataFrame, scans: pd.DataFrame, input_dir: Path) -> Figure:
+    views = []
+    for person in examples["participant_id"]:
+        scan = scans[scans["participant_id"] == person].iloc[0]
         native = read_labels(f"{scan['prefix']}_dseg.nii.gz")
         box = _box_around(native)
         tissues = resample(Volume(native.data.astype(np.uint8), native.affine), box, NEAREST).data
         segmented = np.select([tissues == _GM, tissues == _WM], [0.5, 1])
         grey = gaussian(tissues == _GM, 0.8)
-        images = [*_slices(_brain(Path(scan["name"]), native, box, tissues > 0)), *_slices(segmented)]
+        images = [*_slices(_brain(input_dir / scan["name"], native, box, tissues > 0)), *_slices(segmented)]
         images += [_surface(grey.transpose(0, 2, 1)[:, :, ::-1]), _surface(grey.transpose(2, 1, 0)[::-1])]
-        for axes, image in zip(row, images, strict=True):
+        views.append(images)
+    first = 0 if any(images[0].any() for images in views) else 2
+    figure, grid = panels(len(examples), 6 - first, 2.05)
+    for row, images, example in zip(grid, views, examples.itertuples(), strict=True):
+        for axes, image in zip(row, images[first:], strict=True):
             axes.imshow(image, cmap="gray", vmin=0, vmax=1, origin="lower")
             axes.set_axis_off()
         row[0].text(5, 2 * _HALF_WIDTH_MM - 20, "L", color="white")
         row[0].set_title(example.diagnosis, loc="left", weight="bold")
-        row[4].set_title(f"NV {example.GM_nv:.3f}")
-        row[5].set_title(f"DC {example.GM_dc:.3f}")
+        row[-2].set_title(f"NV {example.GM_nv:.3f}")
+        row[-1].set_title(f"DC {example.GM_dc:.3f}")
     return figure
 
 

@@ -1,6 +1,7 @@
 """The figures of Perez-Gonzalez et al. (2014)."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ _MAX_DRAWN = 70  # measures; the tables hold them all
 _MARKS = "*+#x"
 
 
-def mri_items(replication: Replication) -> Iterator[Item]:
+def mri_items(replication: Replication, input_dir: Path) -> Iterator[Item]:
     tables = replication.tables
     cut = f" The figure shows the first {_MAX_DRAWN} measures." if len(tables["table1_means"]) > _MAX_DRAWN else ""
     drawn = list(tables["table1_means"]["measure"][:_MAX_DRAWN])
@@ -52,9 +53,9 @@ def mri_items(replication: Replication) -> Iterator[Item]:
         yield Item(
             "examples",
             "MRI Figure 2: a typical brain of each group",
-            "The person nearest to the group's median grey-matter NV and DC: the brain, its grey and white matter, and "
-            "the grey matter from the left and from above.",
-            anatomy_figure(tables["examples"], replication.samples.scans),
+            "The person nearest to the group's median grey-matter NV and DC: the brain (where the raw scan is at "
+            "hand), its grey and white matter, and the grey matter from the left and from above.",
+            anatomy_figure(tables["examples"], replication.samples.scans, input_dir),
         )
 
 

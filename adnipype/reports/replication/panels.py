@@ -48,6 +48,7 @@ def gap_figure(table: pd.DataFrame, labels: pd.Series, measures: dict[str, str |
             )
             axes.set_yticks(range(len(rows)), [""] * len(rows) if repeated else list(labels[rows.index]))
             axes.set(title=contrast, xlabel="AUC" if measure == "auc" else measure.capitalize())
+    grid[0, 0].set_xlim(right=min(grid[0, 0].get_xlim()[1], 1.02))
     legend(figure, {PROTOCOLS[name]: {"marker": "o", "ls": "", **style} for name, style in _MARKERS.items()})
     return figure
 
