@@ -159,7 +159,7 @@ def test_oasis(tree):
         (["p1/bl/t1.nii", "p1/m12/t1.nii"], ["sub-p1_ses-bl anat", "sub-p1_ses-m12 anat"]),
         (["p1_visit1_T1.nii", "p1_2012-03-04_T1.nii"], ["sub-p1_ses-20120304 anat", "sub-p1_ses-visit1 anat"]),
         (["AD/1_t1.nii", "CN/1_t1.nii"], ["sub-AD1 anat", "sub-CN1 anat"]),
-        (["fdg_1_T1.nii", "anat/1_flash.nii"], ["sub-1 anat"]),
+        (["fdg_1_T1.nii", "anat/2.nii"], ["sub-1 anat", "sub-2 anat"]),
         (["p1_pet_frame1.nii", "p1_pet_frame2.nii"], ["sub-p1 pet"]),
         (["p1/fdg/1.dcm", "p1/fdg/2.dcm", "p1/ct/1.dcm"], ["sub-p1 pet"]),
         (["Zoë [1] $(x)_T1.nii", "._Zoë_T1.nii"], ["sub-Zoe1x anat"]),
