@@ -1,7 +1,5 @@
 """Measuring scans on a cluster: each batch of scans is one Nipype node, and so one job."""
 
-import contextlib
-import logging
 import math
 import os
 import shlex
@@ -17,9 +15,11 @@ from nipype.interfaces.base import BaseInterface
 from nipype.pipeline import engine as pe
 from nipype.pipeline import plugins
 
+from adnipype.cohort.files import atomic_write
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.records import read_record, record_path
 from adnipype.errors import InputError
+from adnipype.workflows.execution import prepare_to_run
 from adnipype.workflows.job import Job, give_up
 from adnipype.workflows.participant import Ended, run_here
 from adnipype.workflows.resources import Resources
@@ -65,7 +65,7 @@ class Plugin:
             )
             return
         parent = jobs[0].scratch.parent
-        if set(str(parent)) & set("'\\%" if self.name == "SLURM" else "'\\ "):
+        if set(str(parent)) & set("'\\" if self.name == "SLURM" else "'\\ "):
             raise InputError(f"Nipype cannot submit jobs from {parent}. Choose a folder with a plainer name with -w")
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="adnipype_jobs_", dir=parent, ignore_cleanup_errors=True) as folder:
@@ -74,42 +74,32 @@ class Plugin:
     def _submit(self, jobs: list[Job], folder: Path, resources: Resources, ended: Ended) -> None:
         logs = jobs[0].out / "logs" / "cluster"
         logs.mkdir(parents=True, exist_ok=True)
-        workflow = pe.Workflow("adnipype", base_dir=str(folder))
-        workflow.config["execution"] = {"crashdump_dir": str(logs), "crashfile_format": "txt", "create_report": False}
         batches = self._batches(jobs)
+        workflow = pe.Workflow("adnipype")
         for name, batch in batches.items():
-            node = pe.Node(MeasureBatch(batch), name=name, mem_gb=batch[0].recipe.memory_gb + _RUNNER_GB)
-            # Nipype's Slurm plugin ignores a node's mem_gb and n_procs. The user's options come last, and so win.
-            log = shlex.quote(f"{str(logs).replace('%', '%%')}/{name}_%j.txt")
-            ours = f"--ntasks=1 --cpus-per-task=1 -o {log} -e {log}"
-            theirs = self.arguments.get("sbatch_args", "")
-            memory = "" if "--mem" in theirs else f"--mem={math.ceil(node.mem_gb * 1024)}M"
-            node.plugin_args = {"sbatch_args": f"{ours} {memory} {theirs}", "overwrite": True}
-            workflow.add_nodes([node])
+            workflow.add_nodes([pe.Node(MeasureBatch(batch), name=name, mem_gb=batch[0].recipe.memory_gb + _RUNNER_GB)])
+        prepare_to_run(workflow, folder, verbose=bool(resources.verbose))
+        workflow.config["execution"] |= {"crashdump_dir": str(logs), "stop_on_first_crash": False}
         before = {job.name: _written_at(job) for job in jobs}
 
-        def collect(name: str) -> None:
-            for job in batches.pop(name, []):
+        def on_status(node: pe.Node, status: str) -> None:
+            for job in batches.pop(node.name) if status != "start" else []:
                 record = read_record(job.out, job.scan) if _written_at(job) != before[job.name] else None
                 ended(job, record or give_up(job, "its cluster job ended early: see logs/cluster"))
 
-        def on_status(node: pe.Node, status: str) -> None:
-            if status != "start":
-                collect(node.name)
-
-        logging.getLogger("nipype.workflow").setLevel(logging.INFO if resources.verbose else logging.CRITICAL)
         os.environ.setdefault("LOGNAME", "adnipype")  # Nipype names jobs after it, and fails without it
-        kind = _Slurm if self.name == "SLURM" else getattr(plugins, f"{self.name}Plugin")
-        runner = kind(plugin_args=self.arguments | {"status_callback": on_status})
+        base = _Slurm if self.name == "SLURM" else getattr(plugins, f"{self.name}Plugin")
+        runner = type(base.__name__, (_Outlasting, base), {})(
+            plugin_args=self.arguments | {"status_callback": on_status}
+        )
         try:
             workflow.run(plugin=runner)
         except RuntimeError as error:
             if batches:  # otherwise every job has ended, and those that died are on record
                 raise InputError(f"the jobs could not be run: {' '.join(str(error).split())}") from error
         finally:
-            if self.name == "SLURM" and runner._pending:
-                with contextlib.suppress(OSError):
-                    subprocess.run(["scancel", *map(str, runner._pending)], capture_output=True)
+            if isinstance(runner, _Slurm):
+                runner.cancel()
 
     def _batches(self, jobs: list[Job]) -> dict[str, list[Job]]:
         batches = {}
@@ -134,9 +124,39 @@ class MeasureBatch(BaseInterface):
         return runtime
 
 
+class _Outlasting:
+    def _report_crash(self, node: pe.Node, result: dict[str, Any]) -> Path:
+        """Nipype's own report raises when a job has left no result, which would end the wait for the others."""
+        path = Path(node.config["execution"]["crashdump_dir"], f"{node.name}_error.txt")
+        atomic_write(path, "".join(result["traceback"]))
+        return path
+
+
 class _Slurm(plugins.SLURMPlugin):
+    """Nipype's plugin asks for no memory, passes paths through a shell, and misses the errors of sbatch and squeue."""
+
     def _submit_batchtask(self, scriptfile: str, node: pe.Node) -> int:
-        return super()._submit_batchtask(shlex.quote(scriptfile), node)  # Nipype hands it to a shell as it is
+        theirs = shlex.split(self._sbatch_args or "")
+        log = f"{node.config['execution']['crashdump_dir'].replace('%', '%%')}/{node.name}_%j.txt"
+        ours = ["--ntasks=1", "--cpus-per-task=1", f"--job-name=adnipype_{node.name}", f"--output={log}"]
+        if not any(word.startswith("--mem") for word in theirs):
+            ours.append(f"--mem={math.ceil(node.mem_gb * 1024)}M")
+        # The user's options come last, and so win.
+        done = subprocess.run(["sbatch", "--parsable", *ours, *theirs, scriptfile], capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        number = int(done.stdout.split()[-1].partition(";")[0])
+        self._pending[number] = node.output_dir()
+        return number
+
+    def _is_pending(self, taskid: int) -> bool:
+        done = subprocess.run(["squeue", "--noheader", f"--jobs={taskid}"], capture_output=True, text=True)
+        # A controller that does not answer is asked again. One that has forgotten the job has seen it end.
+        return "Invalid job id" not in done.stderr if done.returncode else bool(done.stdout.strip())
+
+    def cancel(self) -> None:
+        if self._pending:
+            subprocess.run(["scancel", *map(str, self._pending)], capture_output=True)
 
 
 def _written_at(job: Job) -> int | None:

@@ -5,6 +5,7 @@ import getpass
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -120,7 +121,10 @@ def test_batches_run_as_jobs_that_ask_for_what_they_need(slurm, study, tmp_path)
         dict(field.split("=", 1) for field in line.split() if "=" in field)
         for line in output("scontrol", "-o", "show", "jobs").splitlines()
     ]
-    asked = {job["JobName"].split(".")[0]: (job["NumCPUs"], job["MinMemoryNode"], job["TimeLimit"]) for job in jobs}
+    asked = {
+        job["JobName"].removeprefix("adnipype_"): (job["NumCPUs"], job["MinMemoryNode"], job["TimeLimit"])
+        for job in jobs
+    }
     assert asked["T1w_1"] == ("1", "2G", "00:05:00")
     assert asked["pet_1"] == asked["pet_2"] == ("1", "1280M", "00:05:00")
     assert not list((out / ".adnipype/work").iterdir())
@@ -139,15 +143,25 @@ def test_a_cancelled_job_costs_only_its_scans(slurm, study, tmp_path):
     command = [*RUN, study[0], out, "--modality", "pet", "--use-plugin", "SLURM", "--scans-per-job", "3"]
     with subprocess.Popen(command) as run:
         wait_until(lambda: "pet_2" in output("squeue", "--noheader", "--format=%j"))
-        output("scancel", "--name=pet_2.adnipype.adnipype")
+        output("scancel", "--name=adnipype_pet_2")
         assert run.wait() == 1
     scans = pd.read_csv(out / "group/scans.tsv", sep="\t").query("modality == 'pet'")
     assert scans["status"].tolist() == ["ok", "ok", "ok", "failed"]
     assert "cluster job ended early" in scans["reason"].iloc[-1]
 
 
+def test_ctrl_c_cancels_the_jobs(slurm, study, tmp_path):
+    (tmp_path / "plugin.yml").write_text("plugin: SLURM\nplugin_args: {sbatch_args: --hold}\n")
+    with subprocess.Popen([*RUN, study[0], tmp_path / "out", "--use-plugin", tmp_path / "plugin.yml"]) as run:
+        wait_until(lambda: "pet_1" in output("squeue", "--noheader", "--format=%j"))
+        time.sleep(0.5)  # for sbatch's answer to arrive
+        run.send_signal(signal.SIGINT)
+        assert run.wait() == 130
+    wait_until(lambda: not output("squeue", "--noheader"))
+
+
 def test_a_job_that_slurm_refuses_stops_the_run_with_the_cause(slurm, study, tmp_path):
-    (tmp_path / "plugin.yml").write_text("plugin: SLURM\nplugin_args: {sbatch_args: -p absent, max_tries: 0}\n")
+    (tmp_path / "plugin.yml").write_text("plugin: SLURM\nplugin_args: {sbatch_args: -p absent}\n")
     done = subprocess.run(
         [*RUN, study[0], tmp_path / "out", "--use-plugin", tmp_path / "plugin.yml"], capture_output=True, text=True
     )
