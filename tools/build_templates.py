@@ -142,9 +142,20 @@ def build(out):
     def region(column, *values, labels=atlas):
         return np.isin(labels, table.label[table[column].isin(values)])
 
-    x, _, z = (np.indices(atlas.shape).T + affine[:3, 3]).T
-    pons = region("name", "brainstem") & (z >= PONS_Z_MM[0]) & (z <= PONS_Z_MM[1])
-    atlas[pons] = np.where(x[pons] < 0, PONS_LEFT, PONS_RIGHT)
+    x, y, z = (np.indices(atlas.shape).T + affine[:3, 3]).T
+
+    def relabel(where, name):
+        left, right = table[table["name"] == name].sort_values("side").label
+        atlas[where] = np.where(x[where] < 0, left, right)
+
+    # The occipital lobe lies behind the line from the top of the parieto-occipital sulcus to the preoccipital
+    # notch. Three of the atlas's gyri run on past it.
+    cuneus, lateral = region("name", "cuneus"), region("name", "lateral_occipital")
+    top, notch = cuneus & (z >= np.percentile(z[cuneus], 98)), lateral & (y >= np.percentile(y[lateral], 98))
+    line = np.polyfit([z[top].mean(), z[notch].mean()], [y[top].mean(), y[notch].mean()], 1)
+    crossing = region("name", "inferior_parietal", "superior_parietal", "fusiform")
+    relabel(crossing & (y < np.polyval(line, z)), "lateral_occipital")
+    relabel(region("name", "brainstem") & (z >= PONS_Z_MM[0]) & (z <= PONS_Z_MM[1]), "pons")
 
     # The tissue maps come from T1 intensity alone, which calls much of the brainstem grey and of the
     # thalamus and pallidum white. The atlas knows better.

@@ -5,11 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from adnipype.errors import ScanError
-from adnipype.imaging.filters import convolve
+from adnipype.imaging.filters import convolve, gaussian
+from adnipype.imaging.resample import resample
+from adnipype.imaging.volume import Grid, Volume
+
+EVERY_OTHER = np.s_[::2, ::2, ::2]
 
 _COSINES = 8
-_STIFFNESS = 2e4
-_ROUNDS = 8
+_STIFFNESS = 3e3
+_LOCAL_MM = 8.0
+_LEAST_CONTRAST = 0.04
 _BLOCK = [np.full(3, 1 / 3)] * 3
 
 
@@ -21,8 +26,8 @@ class Levels(NamedTuple):
     wm: float
 
 
-def _smooth_field(values: np.ndarray, weights: np.ndarray, step_mm: float) -> np.ndarray:
-    """Weighted least squares on a few cosines, with a penalty on bending."""
+def _smooth_field(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted least squares on a few cosines over a 2 mm grid, with a penalty on bending."""
     waves = np.arange(_COSINES)
     x, y, z = (np.cos(np.pi * np.outer((np.arange(n) + 0.5) / n, waves)) for n in values.shape)
     # Block means are as good as single voxels for so smooth a field, and far fewer.
@@ -30,7 +35,7 @@ def _smooth_field(values: np.ndarray, weights: np.ndarray, step_mm: float) -> np
     a, b, c = x[::3], y[::3], z[::3]
     aa, bb, cc = (np.einsum("ip,iq->ipq", basis, basis) for basis in (a, b, c))
     normal = np.einsum("ijk,ipq,jrs,ktu->prtqsu", totals, aa, bb, cc, optimize=True).reshape(_COSINES**3, -1)
-    kx, ky, kz = np.ix_(*((np.pi * waves / (n * step_mm)) ** 2 for n in values.shape))
+    kx, ky, kz = np.ix_(*((np.pi * waves / (2 * n)) ** 2 for n in values.shape))
     normal += np.diag(_STIFFNESS * totals.sum() * (kx + ky + kz).ravel() ** 2)
     moments = np.einsum("ijk,ip,jr,kt->prt", sums, a, b, c, optimize=True)
     coefficients = np.linalg.solve(normal, moments.ravel()).reshape(moments.shape)
@@ -46,35 +51,52 @@ def _peak(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     return float(middle), max(float(high - low) / 1.349, 0.01)
 
 
-def fit_bias(image: np.ndarray, slope: np.ndarray, priors: np.ndarray, step_mm: float) -> tuple[np.ndarray, Levels]:
-    """The field to divide by, which takes white matter to 1, and the tissues' levels after that.
+def fit_bias(image: np.ndarray, priors: np.ndarray, rounds: int, local: bool) -> tuple[np.ndarray, Levels]:
+    """A 1 mm image divided by its bias field, which takes white matter to 1, and the tissues' levels after that.
 
-    `priors` holds CSF, GM and WM, and is zero outside the brain. `slope` is the image's gradient magnitude:
-    where it is steep a voxel is a mixture, and says little about any one tissue.
+    `priors` holds CSF, GM and WM at every other voxel, and is zero outside the brain. `local` follows the white
+    matter more closely in the end, which is safe only once the broad field has gone.
     """
-    inside = (priors.sum(axis=0) > 0.5) & (image > 0)
-    values, slope, priors = image[inside], slope[inside], priors[:, inside]
-    weights, residuals = np.zeros((2, *image.shape), np.float32)
-    field = np.full_like(image, np.median(values))
-    belief = priors**4
-    for _ in range(_ROUNDS):
+    slope = np.sqrt(sum(change**2 for change in np.gradient(gaussian(image, 0.7))))[EVERY_OTHER]
+    coarse = image[EVERY_OTHER]
+    inside = (priors.sum(axis=0) > 0.5) & (coarse > 0)
+    values, slope, priors = coarse[inside], slope[inside], priors[:, inside]
+    weights, residuals = np.zeros((2, *coarse.shape), np.float32)
+    field, belief = np.full_like(coarse, np.median(values)), priors**4
+    for _ in range(rounds):
         corrected, steepness = values / field[inside], slope / field[inside]
-        purity = 1 / (1 + (steepness / np.percentile(steepness[::7], 25)) ** 4)
+        # Where the image is steep a voxel is a mixture, and says little about any one tissue.
+        purity = 1 / (1 + (steepness / max(np.percentile(steepness[::7], 25), 1e-3)) ** 4)
         (csf, _), (gm, gm_spread), (wm, wm_spread) = (_peak(corrected, purity * tissue) for tissue in belief)
         spreads = np.array([[gm_spread], [gm_spread], [wm_spread]], np.float32)
         distances = (corrected - np.array([[csf], [gm], [wm]], np.float32)) / spreads
         # Student's t, since vessels and lesions make long tails.
         belief = (priors + 0.02) / spreads * (1 + distances**2 / 8) ** -4.5
-        belief /= belief.sum(axis=0)
-        belief *= priors > 0.2
+        belief *= (priors > 0.2) / belief.sum(axis=0)
         # The cortex is what is to be measured, so it has more say than its wider spread would give it.
         precision = np.array([[3 * (gm / gm_spread) ** 2], [(wm / wm_spread) ** 2]], np.float32)
         trust = purity * belief[1:] / (1 + distances[1:] ** 2 / 4) * precision
         weights[inside] = trust.sum(axis=0)
-        residuals[inside] = np.log(values) - (trust[0] * np.log(gm / wm)) / (trust.sum(axis=0) + 1e-20)
-        field = np.exp(_smooth_field(residuals, weights, step_mm))
+        residuals[inside] = np.log(values) - trust[0] * np.log(gm / wm) / (trust.sum(axis=0) + 1e-20)
+        field = np.exp(_smooth_field(residuals, weights))
     # Small ventricles and sulci hold little pure CSF, so its level is read from the dark end.
     fluid = priors[0] > 0.7
     darkest = np.percentile(corrected[fluid], 10)
     csf, _ = _peak(corrected, purity * fluid * (corrected < darkest + (gm - darkest) / 4))
-    return field, Levels(csf / wm, gm / wm, 1.0)
+    levels = Levels(csf / wm, gm / wm, 1.0)
+    if np.diff(levels).min() < _LEAST_CONTRAST:
+        raise ScanError("This is not a T1-weighted brain: white matter is not brighter than grey, or grey than CSF.")
+    if local:
+        weights[inside] = purity * (priors[2] > 0.3)
+        field *= _local_white(coarse / field, weights, levels)
+    return image / resample(Volume(field, np.diag([2.0, 2, 2, 1])), Grid(image.shape, np.eye(4))).data, levels
+
+
+def _local_white(image: np.ndarray, weights: np.ndarray, levels: Levels) -> np.ndarray:
+    """The nearest peak of white matter's intensity. Earlier corrections leave ripples that cosines cannot follow."""
+    white = np.ones_like(image)
+    for _ in range(3):
+        near_peak = weights * np.exp(-0.5 * ((image / white - 1) / ((1 - levels.gm) / 4)) ** 2)
+        # Where there is next to no white matter, it stays at 1.
+        white = (gaussian(near_peak * image, _LOCAL_MM / 2) + 0.003) / (gaussian(near_peak, _LOCAL_MM / 2) + 0.003)
+    return white

@@ -6,25 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from adnipype.errors import ScanError
-from adnipype.imaging.bias import Levels, fit_bias
+from adnipype.imaging.bias import EVERY_OTHER, Levels, fit_bias
 from adnipype.imaging.denoise import denoise, noise_level
 from adnipype.imaging.filters import blur_to, gaussian
 from adnipype.imaging.priors import Priors
 from adnipype.imaging.registration import usable
 from adnipype.imaging.resample import CUBIC, NEAREST, corners, crop, resample
+from adnipype.imaging.sharpness import equalize
+from adnipype.imaging.templates import is_region
 from adnipype.imaging.volume import Volume
-
-_EVERY_OTHER = np.s_[::2, ::2, ::2]
-_LEAST_CONTRAST = 0.04
 
 
 @dataclass(frozen=True)
 class Corrected:
-    """A denoised image without its bias field, in which white matter is 1."""
+    """A denoised image of standard sharpness without its bias field, in which white matter is 1."""
 
     image: Volume
     levels: Levels
     noise: float  # before denoising
+    blur: float  # the variance of its edges as it came, in square millimetres
 
     @cached_property
     def tone(self) -> np.ndarray:
@@ -45,10 +45,16 @@ def correct(scan: Volume, priors: Priors) -> Corrected:
     noise = max(noise_level(scan.data, uniform), 1e-3)
     image = resample(Volume(denoise(scan.data, noise), scan.affine), priors.grid, CUBIC).data
 
-    slope = np.sqrt(sum(change[_EVERY_OTHER] ** 2 for change in np.gradient(gaussian(image, 0.7))))
-    gm, wm, brain = (prior[_EVERY_OTHER] for prior in (priors.gm, priors.wm, priors.brain))
-    field, levels = fit_bias(image[_EVERY_OTHER], slope, np.stack([np.maximum(brain - gm - wm, 0), gm, wm]), 2.0)
-    if np.diff(levels).min() < _LEAST_CONTRAST:
-        raise ScanError("This is not a T1-weighted brain: white matter is not brighter than grey, or grey than CSF.")
-    image /= resample(Volume(field, priors.affine @ np.diag([2, 2, 2, 1])), priors.grid).data
-    return Corrected(Volume(image, priors.affine), levels, noise)
+    gm, wm, brain = (prior[EVERY_OTHER] for prior in (priors.gm, priors.wm, priors.brain))
+    # The brainstem and the deep nuclei are mixtures, and would be taken for dips and bumps in the field.
+    pure = ~is_region("brainstem", "thalamus", "pallidum")[priors.atlas[EVERY_OTHER]]
+    tissues = np.stack([np.maximum(brain - gm - wm, 0), gm * pure, wm * pure])
+    image, levels = fit_bias(image, tissues, rounds=4, local=False)
+    contrast = levels.wm - levels.gm
+    white_border = np.flatnonzero(
+        (np.abs(gaussian(image, 0.55) - levels.gm - contrast / 2) < contrast / 10) & (priors.depth > 0.9)
+    )
+    image, blur = equalize(image, white_border, contrast / noise)
+    # Blur moves the levels, so they are found again.
+    image, levels = fit_bias(image, tissues, rounds=4, local=True)
+    return Corrected(Volume(image, priors.affine), levels, noise, blur)

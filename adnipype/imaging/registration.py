@@ -18,6 +18,8 @@ POSE_STEP_MM, AFFINE_STEP_MM = 8.0, 4.0
 # All of the template's grid, because ITK takes a point outside a field to be unmoved.
 FIELD_BOX = ((-96, -132, -78), (96, 96, 114))
 _LEAST_JACOBIAN = 0.05
+# With less blur, where the samples happen to fall decides between near-equal fits.
+_FWHM_PER_STEP = 1.4
 _HOPELESS = 0.65  # of a good fit
 
 
@@ -26,11 +28,11 @@ class Pyramid:
 
     def __init__(self, image: Volume, finest_mm: float) -> None:
         self._finest_mm = finest_mm
-        self._images = {finest_mm: blur_to(image, finest_mm, finest_mm * 0.75)}
+        self._images = {finest_mm: blur_to(image, _FWHM_PER_STEP * finest_mm, 0.75 * finest_mm)}
 
     def __getitem__(self, step_mm: float) -> Volume:
         if step_mm not in self._images:
-            extra = np.sqrt(max(step_mm**2 - self._finest_mm**2, 0))
+            extra = _FWHM_PER_STEP * np.sqrt(max(step_mm**2 - self._finest_mm**2, 0))
             self._images[step_mm] = smooth(self._images[self._finest_mm], extra, step_mm / 2)
         return self._images[step_mm]
 
@@ -41,7 +43,7 @@ class Target:
 
     kind: str  # as in "a T1-weighted brain"
     images: Pyramid
-    region: Volume  # matched where this is over a half
+    weights: Volume  # how much each place counts; under a half, not at all
     stages: tuple[cosine.Stage, ...]
     flatness: float
     good_affine_fit: float  # under this, every other starting pose is tried
@@ -50,8 +52,8 @@ class Target:
     def level(self, step_mm: float) -> Level:
         if step_mm not in self._levels:
             grid = box(step_mm, *cosine.BOX)
-            mask = resample(self.region, grid).data > 0.5
-            self._levels[step_mm] = Level.within(resample(self.images[step_mm], grid), mask, self.flatness)
+            weights = resample(self.weights, grid).data
+            self._levels[step_mm] = Level.within(resample(self.images[step_mm], grid), weights, self.flatness)
         return self._levels[step_mm]
 
 

@@ -26,15 +26,20 @@ class Level:
     points: np.ndarray
     values: np.ndarray  # with a mean of 1
     blocks: np.ndarray
+    weights: np.ndarray  # of each block's window, with a mean of 1 over the points
     flatness: float  # a window whose intensities vary less than this counts for little
 
     @classmethod
-    def within(cls, image: Volume, mask: np.ndarray, flatness: float) -> "Level":
+    def within(cls, image: Volume, weights: np.ndarray, flatness: float) -> "Level":
+        """The voxels whose weight is over a half."""
+        mask = weights > 0.5
         blocks = np.ravel_multi_index([index // 2 for index in np.nonzero(mask)], _block_shape(image.grid))
         values = image.data[mask]
         points = grid_points(image.grid)[mask]
         voxels = np.flatnonzero(mask).astype(np.uint32)
-        return cls(image.grid, voxels, points, values / values.mean(), blocks.astype(np.uint32), flatness)
+        by_block = np.maximum(weights[::2, ::2, ::2], 1, dtype=np.float32).ravel()
+        by_block /= by_block[blocks].mean()
+        return cls(image.grid, voxels, points, values / values.mean(), blocks.astype(np.uint32), by_block, flatness)
 
 
 def _block_shape(grid: Grid) -> tuple[int, ...]:
@@ -67,8 +72,8 @@ def _gather(
 
 
 @kernel
-def _correlate(sums: np.ndarray, floor: float, slopes: np.ndarray) -> float:
-    """The sum of the windows' correlations, weighted by size, and its slopes by the last three sums."""
+def _correlate(sums: np.ndarray, weights: np.ndarray, floor: float, slopes: np.ndarray) -> float:
+    """The sum of the windows' correlations, each counted by its size and weight, and its slopes by the last three sums."""
     total = 0.0
     for window in range(len(sums)):
         n = sums[window, 0]
@@ -77,7 +82,7 @@ def _correlate(sums: np.ndarray, floor: float, slopes: np.ndarray) -> float:
         f, m = sums[window, 1] / n, sums[window, 3] / n
         f_variance = max(sums[window, 2] / n - f * f, 0) + floor
         m_variance = max(sums[window, 4] / n - m * m, 0) + floor
-        scale = 1 / np.sqrt(f_variance * m_variance)
+        scale = weights[window] / np.sqrt(f_variance * m_variance)
         correlation = (sums[window, 5] / n - f * m) * scale
         total += n * correlation
         slopes[window, 0] = correlation * m / m_variance - f * scale
@@ -120,7 +125,8 @@ class Mismatch:
         sums, slopes = np.zeros((*shape, 6), np.float32), np.zeros((*shape, 3), np.float32)
         fixed, blocks, samples = self._fixed, self._blocks, self._samples
         _gather(self._scan, self._to_voxel, self._gain, points, fixed, blocks, samples, sums.reshape(-1, 6))
-        total = _correlate(convolve(sums, _WINDOW).reshape(-1, 6), self.level.flatness**2, slopes.reshape(-1, 3))
+        windows = convolve(sums, _WINDOW).reshape(-1, 6)
+        total = _correlate(windows, self.level.weights, self.level.flatness**2, slopes.reshape(-1, 3))
         gradient = np.empty_like(points)
         axes = self._to_voxel * (-self._gain / np.float32(count))
         _pull(samples, fixed, blocks, convolve(slopes, _WINDOW).reshape(-1, 3), axes, gradient)

@@ -5,17 +5,28 @@ from functools import cache
 import numpy as np
 
 from adnipype.imaging.cosine import Stage
+from adnipype.imaging.filters import smooth
 from adnipype.imaging.registration import Pyramid, Target, fit_affine, fit_warp, usable
 from adnipype.imaging.resample import grid_points, sample
-from adnipype.imaging.templates import around_brain, lattice, template
+from adnipype.imaging.templates import around_brain, is_region, lattice, template
 from adnipype.imaging.volume import Volume
 from adnipype.imaging.warp import Warp
 
 T1_STEP_MM, PET_STEP_MM = 2.0, 4.0
-_T1_STAGES = (Stage(8.0, 48, 6, 20), Stage(4.0, 20, 3, 50), Stage(T1_STEP_MM, 10, 1.5, 30))
+# A looser warp labels the lobes no better, and less alike from one scan of a person to the next.
+_T1_STAGES = (Stage(4.0, 30, 25, 40), Stage(T1_STEP_MM, 16, 15, 20), Stage(T1_STEP_MM, 12, 5, 30))
 # A looser warp would shrink regions of low uptake, which are the thing to be measured.
 _PET_STAGES = (Stage(8.0, 48, 20, 20), Stage(PET_STEP_MM, 24, 20, 40))
 _SKULL_MM, _SCALP_MM = 3, 11
+_VENTRICLE_WEIGHT = 6
+
+
+@cache
+def _weights(margin_mm: float) -> Volume:
+    """The ventricles count for more: they vary the most, and their walls cannot be mistaken for a neighbour's."""
+    region, atlas = around_brain(margin_mm), template("atlas")
+    nearness = smooth(Volume(is_region("lateral_ventricle")[atlas.data], atlas.affine), 12, voxel_mm=2).data
+    return Volume(region.data + _VENTRICLE_WEIGHT * np.minimum(nearness / 0.1, 1), region.affine)
 
 
 @cache
@@ -28,13 +39,13 @@ def _t1_images(stripped: bool) -> Pyramid:
 def t1_target(stripped: bool = False, margin_mm: float = _SKULL_MM) -> Target:
     """Bone is dark, so within the default margin a whole head and a stripped one look alike."""
     return Target(
-        "a T1-weighted", _t1_images(stripped), around_brain(margin_mm), _T1_STAGES, flatness=0.05, good_affine_fit=0.58
+        "a T1-weighted", _t1_images(stripped), _weights(margin_mm), _T1_STAGES, flatness=0.05, good_affine_fit=0.58
     )
 
 
 def pet_target(image: Volume) -> Target:
     return Target(
-        "an FDG-PET", Pyramid(image, PET_STEP_MM), around_brain(7), _PET_STAGES, flatness=0.05, good_affine_fit=0.62
+        "an FDG-PET", Pyramid(image, PET_STEP_MM), _weights(7), _PET_STAGES, flatness=0.05, good_affine_fit=0.62
     )
 
 

@@ -88,6 +88,8 @@ def weigh(corrected: Corrected, priors: Priors) -> Evidence:
     named_grey = gaussian(is_region(*LOBES, "insula", "deep", "cerebellum")[priors.atlas], 1) > 0.2
     # Here a grey-looking voxel is a lesion, or the blend of white matter and CSF in a ventricle's wall.
     no_grey = np.maximum(1 - gaussian(priors.gm * named_grey, 2) / 0.12, 0) * (priors.depth > _WELL_INSIDE)
+    # The brainstem does hold grey nuclei, which no prior places.
+    no_grey *= 1 - np.minimum(2 * gaussian(is_region("brainstem", "pons")[priors.atlas], 1), 1)
     attached = _attached_to_brain(tone, priors.depth)
     csf, gm, _ = corrected.levels
     return Evidence(

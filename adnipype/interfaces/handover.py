@@ -54,14 +54,14 @@ def load_volume(path: str) -> Volume:
 
 
 def save_corrected(corrected: Corrected, path: Path) -> Path:
-    """The image, with a description in its header that holds the levels and the noise."""
-    numbers = " ".join(f"{number:.6f}" for number in (*corrected.levels, corrected.noise))
+    """The image, with a description in its header that holds its levels, noise and blur."""
+    numbers = " ".join(f"{number:.6f}" for number in (*corrected.levels, corrected.noise, corrected.blur))
     return write_volume(corrected.image, path, description=numbers)
 
 
 def load_corrected(path: str) -> Corrected:
-    *levels, noise = map(float, open_image(path).header["descrip"].item().split())
-    return Corrected(load_volume(path), Levels(*levels), noise)
+    *levels, noise, blur = map(float, open_image(path).header["descrip"].item().split())
+    return Corrected(load_volume(path), Levels(*levels), noise, blur)
 
 
 def save_fractions(fractions: list[np.ndarray], affine: np.ndarray, folder: Path) -> list[Path]:
