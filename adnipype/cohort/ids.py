@@ -3,6 +3,7 @@
 import datetime
 import re
 import unicodedata
+import zlib
 from dataclasses import dataclass
 
 DAYS_PER_MONTH = 365.25 / 12
@@ -62,7 +63,9 @@ def known_session(text: str) -> str:
 def label(text: str) -> str:
     """`text` in the letters and digits that BIDS allows. An x keeps 1_12 apart from 11_2."""
     text = re.sub(r"(?<=\d)[\W_]+(?=\d)", "x", unicodedata.normalize("NFKD", text))
-    return "".join(c if c.isascii() else f"u{ord(c):x}" for c in text if c.isalnum())
+    name = "".join(c if c.isascii() else f"u{ord(c):x}" for c in text if c.isalnum())
+    # A file's name has room for 255 bytes.
+    return name if len(name) <= 64 else f"{name[:56]}{zlib.crc32(name.lower().encode()):08x}"
 
 
 def person_key(participant_id: str) -> str:

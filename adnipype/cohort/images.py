@@ -23,8 +23,8 @@ from adnipype.imaging.volume import Series, Volume
 
 PathLike = str | os.PathLike[str]
 
-# A 0.4 mm T1 has 260 million voxels, and a PET of 60 frames on the finest clinical grid 820 million.
-MAX_FRAME_VOXELS = 1_000_000_000
+# A 0.4 mm T1 has 260 million voxels, and 60 PET frames of 400 x 400 x 109 have 1,050 million.
+MAX_FRAME_VOXELS = 800_000_000
 MAX_VOXELS = 4_000_000_000
 
 _READ_ERRORS: Any = (OSError, ValueError, zlib.error, isal_zlib.error, HeaderDataError)

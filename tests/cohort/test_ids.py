@@ -45,6 +45,12 @@ def test_different_people_stay_apart(pairs):
         assert len({identify(spelling.format(*pair)).person for pair in pairs}) == len(pairs)
 
 
+def test_long_ids_fit_in_a_file_name_and_stay_apart():
+    first, second = (identify("患" * 60 + end).participant_id for end in "ab")
+    assert first != second
+    assert len(first) < 70
+
+
 def test_sessions_come_from_names():
     names = ["OAS1_0001_MR2_mpr", "OAS30001_MR_d0123", "sub-01_ses-M012_T1w.nii", "sub-01_T1w.nii"]
     assert [identify(name).session_id for name in names] == ["ses-MR2", "ses-d0123", "ses-M012", ""]

@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adnipype.cli import main, run
+from adnipype.cli import evaluate, main, run
 from adnipype.workflows import participant
 from adnipype.workflows.runner import WorkerDiedError
 
@@ -41,11 +43,11 @@ def evaluations(monkeypatch):
     """Counts the evaluations, which have their own tests, in place of running them."""
     calls = []
 
-    def evaluate(features, out, args):
+    def count(features, out, args):
         calls.append(args.seed)
         (out / "group" / f"results_{args.seed}.tsv").write_text("results")
 
-    monkeypatch.setattr(run, "run_evaluation", evaluate)
+    monkeypatch.setattr(run, "run_evaluation", count)
     return calls
 
 
@@ -248,3 +250,24 @@ def test_asking_for_t1s_that_are_not_there_destroys_nothing(bids, out, measured)
     assert measured == []
     assert adnipype(bids, out) == 0
     assert measured == []
+
+
+def test_reports_only_rewrites_the_page_and_measures_nothing(bids, out, measured, monkeypatch):
+    assert adnipype(bids, out, "--reports-only") == 2
+    monkeypatch.setattr(run, "run_evaluation", evaluate.run_evaluation)
+    assert adnipype(bids, out) == 0
+    (out / "report.html").unlink()
+    assert adnipype(bids, out, "--reports-only") == 0
+    assert "sub-sim0003" in (out / "report.html").read_text()
+    assert measured == []
+
+
+def test_help_and_a_finished_rerun_load_no_heavy_library(bids, out, measured):
+    def loaded(*words):
+        command = [sys.executable, "-X", "importtime", "-m", "adnipype", "run", *words]
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+    assert adnipype(bids, out, "participant") == 0
+    assert not loaded("--help") & {"numpy", "pandas"}
+    assert loaded(bids, out, "participant") & {"pandas", "nipype", "numba", "sklearn"} == {"pandas"}
