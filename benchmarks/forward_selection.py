@@ -22,7 +22,7 @@ from learning import cohorts
 
 
 def main():
-    samples, settings = cohorts.measures({"CN": 30, "AD": 30}, effect=1.0), Settings(repeats=1)
+    samples, settings = cohorts.measures({"CN": 30, "AD": 30}, effect=1.0), Settings(folds=5, repeats=1)
     experiment = primary_experiment(Contrast((("CN",), ("AD",))), [samples])
     cross_validate([experiment], settings)  # loads the compiled loops
     start = time.process_time()

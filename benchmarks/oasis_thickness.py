@@ -1,7 +1,7 @@
 """The OASIS-1 thickness table, ages 60 and over: each method's AUC beside plain scikit-learn on the same folds.
 
 Reads the tables under ADNIPYPE_REFERENCE_DATA. Plain forward selection takes minutes for each split into folds, so
-the default is one split, without the adjusted method.
+the default is one split into five, without the adjusted method.
 """
 
 import argparse
@@ -35,11 +35,12 @@ def plain_scores(method, X, covariates, y, people, test):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=1, help="`adnipype evaluate` makes 4")
+    parser.add_argument("--folds", type=int, default=5, help="`adnipype evaluate` makes 10")
+    parser.add_argument("--repeats", type=int, default=1, help="`adnipype evaluate` makes 2")
     parser.add_argument("--adjusted", action="store_true")
     args = parser.parse_args()
     tables = Path(os.environ["ADNIPYPE_REFERENCE_DATA"], "tables")
-    settings = Settings(age_range=(60, 200), repeats=args.repeats)
+    settings = Settings(age_range=(60, 200), folds=args.folds, repeats=args.repeats)
     labels = [tables / "oasis_cross-sectional.csv"]
     offered = read_features(tables / "oasis1_antsThickness.csv", labels, LabelOptions(), settings).samples
     evaluation = evaluate(offered, settings)

@@ -105,10 +105,11 @@ def methods_paragraph(evaluation: Evaluation) -> str:
     if not evaluation.primaries:
         return ""
     settings, samples = evaluation.settings, evaluation.plan.samples
-    repeats = " or ".join(map(str, sorted({len(done.outcome.folds) for done in evaluation.primaries})))
+    designs = sorted({(done.outcome.folds.max() + 1, len(done.outcome.folds)) for done in evaluation.primaries})
+    design = " or ".join(f"{n_repeats} x {n_folds}-fold" for n_folds, n_repeats in designs)
     folds = "leave-one-site-out cross-validation"
     if not settings.leave_site_out:
-        folds = f"{settings.folds}-fold cross-validation stratified by diagnosis, in {repeats} random split(s)"
+        folds = f"{design} cross-validation stratified by diagnosis"
     sentences = [
         "All of a person's scans with their first diagnosis were used, with one weight and one mean score per person."
         if settings.all_visits

@@ -84,8 +84,8 @@ def shortfall(experiment: Experiment, settings: Settings) -> str:
     counts = ", ".join(f"{size} {name}" for size, name in zip(sizes, classes, strict=True))
     if not sizes.all():
         return f"it has {counts}"
-    if not settings.leave_site_out and sizes.min() < settings.folds:
-        return f"it has {counts}, and {settings.folds} folds need {settings.folds} people in each group"
+    if not settings.leave_site_out and sizes.min() < (n_folds := settings.splits(sizes.tolist())[0]):
+        return f"it has {counts}, and {n_folds} folds need {n_folds} people in each group"
     if (fewest := _training_sizes(experiment, settings).min()) < MIN_TRAINING_PEOPLE:
         return f"it has {counts}, so a fold would train on {fewest} of one group, and {MIN_TRAINING_PEOPLE} are needed"
     return ""

@@ -1,15 +1,18 @@
 """The choices that a user makes about an evaluation. The command line's options have the same names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adnipype.errors import InputError
+
+_LARGE_COHORT = 500
 
 
 @dataclass(frozen=True)
 class Settings:
     seed: int = 0
-    folds: int = 5
-    repeats: int | None = None  # None: 4, or 1 above 500 people
+    folds: int | None = None  # None: as `splits` chooses, and likewise the repeats
+    repeats: int | None = None
     permutations: int = 0
     all_visits: bool = False
     contrasts: tuple[str, ...] = ()  # such as "CN-vs-MCI+AD"
@@ -38,5 +41,12 @@ class Settings:
         if self.scaling not in (None, "brightest", "none"):
             raise InputError(f"--scaling is brightest or none, not {self.scaling!r}")
 
-    def repeats_for(self, n_people: int) -> int:
-        return 1 if self.leave_site_out else self.repeats or (4 if n_people <= 500 else 1)
+    def splits(self, class_sizes: Sequence[int]) -> tuple[int, int]:
+        """The number of folds, and of random splits into them.
+
+        Training on four fifths understates how a model of everyone does, so ten folds are better where the groups
+        allow. In a large cohort that no longer matters, and neither does the split.
+        """
+        large = sum(class_sizes) > _LARGE_COHORT
+        folds = self.folds or (5 if large or min(class_sizes) < 10 else 10)
+        return folds, self.repeats or (1 if large else max(1, 20 // folds))

@@ -67,8 +67,8 @@ class Experiment:
         if settings.leave_site_out:
             return pd.factorize(self.people["site"], sort=True)[0][None]
         diagnoses = self.people["diagnosis"].to_numpy(dtype=str)
-        repeats = range(settings.repeats_for(len(diagnoses)))
-        return np.array([deal(diagnoses, settings.folds, settings.seed, repeat) for repeat in repeats])
+        n_folds, n_repeats = settings.splits(np.bincount(self.truth).tolist())
+        return np.array([deal(diagnoses, n_folds, settings.seed, repeat) for repeat in range(n_repeats)])
 
     def parts(self, in_training: np.ndarray) -> Iterator[Part]:
         for source, (samples, person) in enumerate(zip(self.sources, self.persons, strict=True)):

@@ -32,7 +32,7 @@ def init_cohort_wf(
     inputnode = Node(
         IdentityInterface(["features", "labels", "out_dir", "input_dir"], mandatory_inputs=False), "inputnode"
     )
-    inputnode.inputs.labels = []
+    inputnode.inputs.trait_set(labels=[], input_dir="")
     validate = Node(Validate(settings=settings, label_options=label_options or LabelOptions(), **resources), "validate")
     select = Node(SelectVoxels(n_voxels=settings.n_voxels), "select_voxels")
     extract = Node(ExtractFactorLoadings(), "extract_loadings")

@@ -1,8 +1,17 @@
+import numpy as np
 import pandas as pd
 import pytest
 from learning import cohorts
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from adnipype.cli import main
+from adnipype.learning.folds import inner_folds
+from adnipype.learning.forward import COSTS, GAMMAS
 
 
 def table_of(counts, folder):
@@ -58,7 +67,21 @@ def test_oasis_thickness(reference_data, tmp_path):
         "--labels",
         tables / "oasis_cross-sectional.csv",
     ]
-    assert main([*map(str, command), "--age-range", "60", "200", "--repeats", "1"]) == 0
+    assert main([*map(str, command), "--age-range", "60", "200", "--folds", "5", "--repeats", "1"]) == 0
     results = pd.read_csv(tmp_path / "group/results.tsv", sep="\t", index_col="method")
     assert set(results["n_people"]) == {198}
-    assert results.loc["all-svm", "auc"] == pytest.approx(0.73, abs=0.04)  # scikit-learn's, on other folds
+
+    # Two of the methods again in scikit-learn alone, from the raw table. benchmarks/oasis_thickness.py does them all.
+    ours = pd.read_csv(tmp_path / "group/predictions.tsv", sep="\t").query("method == 'all-svm'")
+    thickness = pd.read_csv(tables / "oasis1_antsThickness.csv", index_col="Subject").filter(like="_MR1_", axis=0)
+    X = thickness.rename(lambda name: f"sub-OASIS1{name[5:9]}").loc[ours["participant_id"]]
+    y, scores = (ours["truth"] == "AD").to_numpy(), {"all-svm": np.empty(198), "regions-logistic": np.empty(198)}
+    grid = [{"C": COSTS, "gamma": [gamma / 62]} for gamma in GAMMAS]
+    for train, test in PredefinedSplit(ours["fold"]).split():
+        inner = PredefinedSplit(inner_folds(X.index[train].to_numpy(), y[train], seed=0))
+        search = GridSearchCV(SVC(class_weight="balanced"), grid, scoring="balanced_accuracy", cv=inner)
+        for method, last in zip(scores, (search, LogisticRegression(C=0.1, class_weight="balanced")), strict=True):
+            model = make_pipeline(StandardScaler(), last).fit(X.iloc[train], y[train])
+            scores[method][test] = model.decision_function(X.iloc[test])
+    for method, values in scores.items():
+        assert results.loc[method, "auc"] == pytest.approx(roc_auc_score(y, values), abs=0.03)

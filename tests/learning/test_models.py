@@ -21,7 +21,7 @@ from adnipype.learning.settings import Settings
 from adnipype.learning.storage import load_model, model_bytes
 from adnipype.learning.training import prepare
 
-SETTINGS = Settings(repeats=1, n_voxels=60, scaling="none", covariates=())
+SETTINGS = Settings(folds=5, repeats=1, n_voxels=60, scaling="none", covariates=())
 THREE = {"CN": 12, "MCI": 10, "AD": 10}
 FIXTURES = Path(__file__).with_name("models")
 
@@ -153,7 +153,9 @@ def test_format_1_still_predicts_the_same():
 def test_models_do_on_new_people_as_their_nested_estimates_say(simulate, effect):
     gaps, stated, true = [], [], []
     for seed in range(10):
-        model = fit_directly([simulate({"CN": 50, "AD": 50}, effect, seed)], replace(SETTINGS, repeats=4))
+        model = fit_directly(
+            [simulate({"CN": 50, "AD": 50}, effect, seed)], replace(SETTINGS, folds=None, repeats=None)
+        )
         fresh = simulate({"CN": 200, "AD": 200}, effect, seed + 100)
         predictions = model.predict(as_input(fresh))
         accuracy = balanced_accuracy_score(fresh.scans["diagnosis"], predictions["predicted"])

@@ -16,7 +16,7 @@ from adnipype.learning.folds import inner_folds
 from adnipype.learning.planning import make_plan
 from adnipype.learning.settings import Settings
 
-QUICK = Settings(repeats=1, n_voxels=60)
+QUICK = Settings(folds=5, repeats=1, n_voxels=60)
 TWO = {"CN": 12, "AD": 12}
 
 
