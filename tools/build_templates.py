@@ -39,10 +39,10 @@ GROUPS = {
     "supramarginal",
     "occipital": "cuneus lateral_occipital lingual pericalcarine",
     "insula": "insula",
-    "deep": "thalamus caudate putamen pallidum accumbens_area basal_forebrain",
+    "deep": "thalamus caudate putamen pallidum accumbens_area basal_forebrain ventral_diencephalon",
     "cerebellum": "cerebellum_gray_matter cerebellum_white_matter vermal_lobules_i_v vermal_lobules_vi_vii "
     "vermal_lobules_viii_x",
-    "brainstem": "brainstem pons ventral_diencephalon optic_chiasm",
+    "brainstem": "brainstem pons optic_chiasm",
     "ventricles": "lateral_ventricle inferior_lateral_ventricle third_ventricle fourth_ventricle",
 }
 PONS_RIGHT, PONS_LEFT = 103, 104
@@ -50,7 +50,14 @@ PONS_Z_MM = (-44, -24)
 
 # FDG uptake against the neocortex. Grey matter takes up about four times as much as white.
 WHITE_UPTAKE, CSF_UPTAKE, SCALP_UPTAKE = 0.25, 0.02, 0.13
-LOW_UPTAKE = {"hippocampus": 0.7, "amygdala": 0.7, "entorhinal": 0.7, "parahippocampal": 0.8, "pallidum": 0.6}
+LOW_UPTAKE = {
+    "hippocampus": 0.7,
+    "amygdala": 0.7,
+    "entorhinal": 0.7,
+    "parahippocampal": 0.8,
+    "pallidum": 0.6,
+    "ventral_diencephalon": 0.5,
+}
 CEREBELLAR_UPTAKE, BRAINSTEM_UPTAKE = 0.85, 0.5
 FDG_FWHM_MM = 6.0
 

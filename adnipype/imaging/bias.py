@@ -13,7 +13,6 @@ EVERY_OTHER = np.s_[::2, ::2, ::2]
 
 _COSINES = 8
 _STIFFNESS = 3e3
-_LOCAL_MM = 8.0
 _LEAST_CONTRAST = 0.04
 _BLOCK = [np.full(3, 1 / 3)] * 3
 
@@ -51,11 +50,11 @@ def _peak(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     return float(middle), max(float(high - low) / 1.349, 0.01)
 
 
-def fit_bias(image: np.ndarray, priors: np.ndarray, rounds: int, local: bool) -> tuple[np.ndarray, Levels]:
+def fit_bias(image: np.ndarray, priors: np.ndarray, rounds: int, local_mm: float = 0) -> tuple[np.ndarray, Levels]:
     """A 1 mm image divided by its bias field, which takes white matter to 1, and the tissues' levels after that.
 
-    `priors` holds CSF, GM and WM at every other voxel, and is zero outside the brain. `local` follows the white
-    matter more closely in the end, which is safe only once the broad field has gone.
+    `priors` holds CSF, GM and WM at every other voxel, and is zero outside the brain. `local_mm` follows the white
+    matter that closely in the end, which is safe only once the broad field has gone.
     """
     slope = np.sqrt(sum(change**2 for change in np.gradient(gaussian(image, 0.7))))[EVERY_OTHER]
     coarse = image[EVERY_OTHER]
@@ -86,17 +85,17 @@ def fit_bias(image: np.ndarray, priors: np.ndarray, rounds: int, local: bool) ->
     levels = Levels(csf / wm, gm / wm, 1.0)
     if np.diff(levels).min() < _LEAST_CONTRAST:
         raise ScanError("This is not a T1-weighted brain: white matter is not brighter than grey, or grey than CSF.")
-    if local:
+    if local_mm:
         weights[inside] = purity * (priors[2] > 0.3)
-        field *= _local_white(coarse / field, weights, levels)
+        field *= _local_white(coarse / field, weights, levels, local_mm / 2)
     return image / resample(Volume(field, np.diag([2.0, 2, 2, 1])), Grid(image.shape, np.eye(4))).data, levels
 
 
-def _local_white(image: np.ndarray, weights: np.ndarray, levels: Levels) -> np.ndarray:
+def _local_white(image: np.ndarray, weights: np.ndarray, levels: Levels, sigma: float) -> np.ndarray:
     """The nearest peak of white matter's intensity. Earlier corrections leave ripples that cosines cannot follow."""
     white = np.ones_like(image)
     for _ in range(3):
         near_peak = weights * np.exp(-0.5 * ((image / white - 1) / ((1 - levels.gm) / 4)) ** 2)
         # Where there is next to no white matter, it stays at 1.
-        white = (gaussian(near_peak * image, _LOCAL_MM / 2) + 0.003) / (gaussian(near_peak, _LOCAL_MM / 2) + 0.003)
+        white = (gaussian(near_peak * image, sigma) + 0.003) / (gaussian(near_peak, sigma) + 0.003)
     return white

@@ -47,14 +47,14 @@ def correct(scan: Volume, priors: Priors) -> Corrected:
 
     gm, wm, brain = (prior[EVERY_OTHER] for prior in (priors.gm, priors.wm, priors.brain))
     # The brainstem and the deep nuclei are mixtures, and would be taken for dips and bumps in the field.
-    pure = ~is_region("brainstem", "thalamus", "pallidum")[priors.atlas[EVERY_OTHER]]
+    pure = ~is_region("brainstem", "ventral_diencephalon", "thalamus", "pallidum")[priors.atlas[EVERY_OTHER]]
     tissues = np.stack([np.maximum(brain - gm - wm, 0), gm * pure, wm * pure])
-    image, levels = fit_bias(image, tissues, rounds=4, local=False)
+    image, levels = fit_bias(image, tissues, rounds=4)
     contrast = levels.wm - levels.gm
     white_border = np.flatnonzero(
         (np.abs(gaussian(image, 0.55) - levels.gm - contrast / 2) < contrast / 10) & (priors.depth > 0.9)
     )
     image, blur = equalize(image, white_border, contrast / noise)
-    # Blur moves the levels, so they are found again.
-    image, levels = fit_bias(image, tissues, rounds=4, local=True)
+    # Blur moves the levels, so they are found again. The noisier the image, the less local its field can be.
+    image, levels = fit_bias(image, tissues, rounds=4, local_mm=4 + 80 * noise)
     return Corrected(Volume(image, priors.affine), levels, noise, blur)

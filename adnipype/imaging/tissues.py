@@ -19,9 +19,9 @@ TISSUES = {"GM": GM, "WM": WM, "CSF": CSF}
 
 # All in units of tone, in which the tissues lie 1 apart.
 _CSF_BORDER = 0.5
-_WHITE_BORDER = 1.45  # blur dims thin blades of white matter, so a little under the even mixture
+_WHITE_BORDER = 1.47  # blur dims thin blades of white matter, so a little under the even mixture
 _MIXTURE_WIDTH = 0.8
-_PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT = 0.05, 0.4
+_PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT = 0.05, 0.3
 _UPHILL_TOLERANCE = 0.1
 
 _WELL_INSIDE = 0.9  # a depth, about 3 mm under the expected surface
@@ -74,11 +74,11 @@ def _attached_to_brain(tone: np.ndarray, depth: np.ndarray) -> np.ndarray:
 
 
 def _intracranial(tone: np.ndarray, silence: float, attached: np.ndarray, priors: Priors) -> np.ndarray:
-    """The prior's border, moved by about a millimetre: out through fluid, and in from dark bone or bright dura."""
+    """The prior's border, moved by a millimetre or two: out through fluid, and in from dark bone or bright dura."""
     brighter_than_bone = (tone - 0.3 * silence) / (-0.7 * silence)
-    darker_than_dura = np.where(attached, np.float32(1), 1 - tone / 0.4)
-    fluid = np.clip(np.minimum(brighter_than_bone, darker_than_dura), -1, 1)
-    border = 2 * (gaussian(priors.intracranial, 1.5) - 0.55) + 0.4 * fluid
+    darker_than_dura = np.where(attached, np.float32(1), 1 - tone / 0.3)
+    fluid = np.minimum(np.clip(brighter_than_bone, -0.7, 1), np.clip(darker_than_dura, -2, 1))
+    border = 2 * (gaussian(priors.intracranial, 2.5) - 0.55) + 0.65 * fluid
     return np.maximum(border, 4 * (priors.depth - 0.8))
 
 
