@@ -2,7 +2,8 @@
 
 import argparse
 import json
-import tempfile
+import logging
+import shutil
 from dataclasses import fields
 from pathlib import Path
 
@@ -85,7 +86,9 @@ def run_evaluation(features: Path, out_dir: Path, args: argparse.Namespace, labe
     from nipype import Node
 
     from adnipype.cohort.outputs import PRIVATE
+    from adnipype.cohort.records import digest
     from adnipype.interfaces.report import WriteReport
+    from adnipype.learning.parallel import PROGRESS
     from adnipype.reports.graph import record_workflow
     from adnipype.workflows.cohort import init_cohort_wf
     from adnipype.workflows.execution import cause_of, prepare_to_run
@@ -109,16 +112,23 @@ def run_evaluation(features: Path, out_dir: Path, args: argparse.Namespace, labe
     record_workflow(workflow, out_dir)
 
     say(["Evaluating, with both papers' experiments." if args.replicate else "Evaluating."])
+    # The same folder on every run, so that a rerun clears what a killed one left.
     work_dir = resources.work_dir or Path(out_dir, PRIVATE, "work").absolute()
-    work_dir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="adnipype_group_", dir=work_dir) as scratch:
-        prepare_to_run(workflow, Path(scratch), verbose=bool(args.verbose))
-        try:
-            workflow.run(plugin="Linear")
-        except RuntimeError as error:
-            kind, message = cause_of(error)
-            expected = kind in ("InputError", "ScanError", "OSError")
-            raise (InputError(message) if expected else RuntimeError(f"{kind}: {message}")) from error
+    scratch = work_dir / f"adnipype_{digest([inputs.out_dir, 'group'])[:16]}"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    prepare_to_run(workflow, scratch, verbose=bool(args.verbose))
+    PROGRESS.setLevel(logging.INFO)
+    PROGRESS.addHandler(handler := logging.StreamHandler())
+    try:
+        workflow.run(plugin="Linear")
+    except RuntimeError as error:
+        kind, message = cause_of(error)
+        expected = kind in ("InputError", "ScanError", "OSError")
+        raise (InputError(message) if expected else RuntimeError(f"{kind}: {message}")) from error
+    finally:
+        PROGRESS.removeHandler(handler)
+        shutil.rmtree(scratch, ignore_errors=True)
     _print_outcome(Path(out_dir))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from adnipype.learning import statistics
 from adnipype.learning.methods import FACTOR_COUNTS
+from adnipype.learning.parallel import PROGRESS
 from adnipype.learning.planning import Plan, make_plan
 from adnipype.learning.samples import Samples
 from adnipype.learning.settings import Settings
@@ -81,7 +82,9 @@ def permutation_p(experiment: Experiment, outcome: Outcome, settings: Settings, 
     # A fold that is a site keeps its mix of diagnoses, so that it can always be fitted.
     blocks = people["site"] if settings.leave_site_out else np.zeros(len(people))
     as_good = 0
-    for _ in range(settings.permutations):
+    for done in range(settings.permutations):
+        if done % 20 == 0:
+            PROGRESS.info("%s, %s: %d permutations done.", experiment.modality, experiment.contrast.name, done)
         shuffled = people["diagnosis"].groupby(blocks).transform(lambda block: random.permutation(block.to_numpy()))
         diagnosis = dict(zip(people["participant_id"], shuffled, strict=True))
         sources = tuple(

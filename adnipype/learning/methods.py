@@ -48,6 +48,8 @@ def other_methods(samples: Samples) -> list[Method]:
         ]
     else:
         methods = [Method("all-svm", "alternative", "All measures, RBF SVM", "radial-svm")]
+    if samples.maps is not None:
+        methods.append(Method("voxel-svm", "baseline", "All grey-matter voxels, linear SVM", "linear-svm", "maps"))
     if samples.voxels is None or samples.regions is not None:
         methods.append(Method("regions-logistic", "baseline", "Regional measures, logistic", "logistic", "regions"))
     if names := ", ".join(dict.fromkeys(name.partition("=")[0] for name in samples.covariates.columns)):

@@ -1,5 +1,7 @@
 """Independent fits on several cores. Threads share the images, and the compiled loops and BLAS release the GIL."""
 
+import logging
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -8,6 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from adnipype.learning.samples import Samples
 
+PROGRESS = logging.getLogger("adnipype.progress")
+_LOG_INTERVAL_S = 15
 _BASE_GB = 0.5
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -15,15 +19,20 @@ Result = TypeVar("Result")
 
 def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int) -> list[Result]:
     """Results are the same for any number of threads, since BLAS always runs on one."""
-    pool = ThreadPoolExecutor(n_threads)
+    pool, tasks, results, logged = ThreadPoolExecutor(n_threads), list(tasks), [], time.monotonic()
     try:
         with threadpool_limits(1):
-            return list(pool.map(function, tasks))
+            for result in pool.map(function, tasks):
+                results.append(result)
+                if time.monotonic() - logged > _LOG_INTERVAL_S:
+                    logged = time.monotonic()
+                    PROGRESS.info("Fitted %d of %d training sets.", len(results), len(tasks))
+        return results
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def affordable_threads(offered: Sequence[Samples], n_threads: int, mem_gb: float) -> int:
     """Each thread holds a copy of its training images, and at times a standardized copy of that."""
-    largest = max((samples.X.nbytes for samples in offered), default=0) / 1024**3
-    return int(max(1, min(n_threads, (mem_gb - _BASE_GB - largest) // (1.8 * largest + 0.05))))
+    sizes = [X.nbytes / 1024**3 for samples in offered for X in (samples.X, samples.maps) if X is not None]
+    return int(max(1, min(n_threads, (mem_gb - _BASE_GB - sum(sizes)) // (1.8 * max(sizes, default=0) + 0.05))))

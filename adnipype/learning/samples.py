@@ -58,6 +58,7 @@ class Samples:
     voxels: Voxels | None = None  # the columns' places, for images
     peaks: np.ndarray | None = None  # the mean of each image's brightest 0.1%, where that is not 1
     regions: np.ndarray | None = None  # regional measures for the logistic baseline, where they are not X itself
+    maps: np.ndarray | None = None  # images for the voxel baseline, where X holds measures
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)  # numbers, indexed like `scans`
     preprocessing: dict[str, Any] = field(default_factory=dict)  # settings and versions, for saved models
 

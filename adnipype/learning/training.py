@@ -15,7 +15,7 @@ from adnipype.learning.selection import MIN_INTENSITY, take, usable_voxels
 from adnipype.learning.settings import Settings
 
 # "adjusted" is the features with the covariates regressed out.
-View = Literal["features", "adjusted", "regions", "covariates"]
+View = Literal["features", "adjusted", "regions", "maps", "covariates"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ def view_of(samples: Samples, view: View, settings: Settings) -> tuple[np.ndarra
     confounds = Confounds(covariates if view == "adjusted" else covariates[:, :0], sites)
     if view == "regions" and samples.regions is not None:
         return samples.regions, confounds
+    if view == "maps" and samples.maps is not None:
+        return samples.maps, confounds
     return covariates if view == "covariates" else samples.X, confounds
 
 
@@ -82,7 +84,7 @@ def prepare(samples: Samples, view: View, rows: np.ndarray, positive: np.ndarray
     X, confounds = view_of(samples, view, settings)
     people = samples.scans.loc[rows, "participant_id"].to_numpy(dtype=str)
     weights = visit_weights(people)
-    if samples.voxels is not None and X is samples.X:
+    if view == "maps" or (samples.voxels is not None and X is samples.X):
         peaks = None if samples.peaks is None else samples.peaks[rows]
         fill, usable = usable_voxels(X, rows, weights, peaks, MIN_INTENSITY)
     else:

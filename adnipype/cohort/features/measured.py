@@ -10,7 +10,7 @@ import pandas as pd
 
 from adnipype.cohort.columns import LabelOptions, read_people_table
 from adnipype.cohort.features.people import Features, describe_rows, read_covariates
-from adnipype.cohort.features.stack import read_stack
+from adnipype.cohort.features.stack import Stack, read_stack
 from adnipype.cohort.labels import read_label_tables
 from adnipype.cohort.outputs import is_simulated
 from adnipype.cohort.tables import as_numbers, read_table
@@ -41,6 +41,7 @@ def read_measured(
             partner=pd.Series(table["paired_t1"].to_numpy()),
             flagged=pd.Series(table["status"].to_numpy() == "flagged"),
         )
+        labelled = (scans["diagnosis"] != "").any()
         parts: dict[str, Any] = {}
         if modality == "T1w":
             measures = _morphometry(out, table["prefix"])
@@ -48,7 +49,10 @@ def read_measured(
             head_sizes = head_size.groupby(scans["participant_id"]).mean()
             X, regions = measures[list(PAPER_MEASURES)], measures.filter(regex="_(nv|dc)$")
             parts = {"X": np.array(X, order="C"), "features": PAPER_MEASURES, "regions": np.array(regions, order="C")}
-        elif (scans["diagnosis"] == "").all():
+            if labelled:
+                grey = _images(prefixes, "space-*_label-GM_desc-modulated_probseg.nii.gz")
+                parts |= {"maps": grey.X, "peaks": grey.peaks}
+        elif not labelled:
             head_size, parts = None, {"X": np.zeros((len(scans), 1))}  # nothing to learn, so no image is read
         else:
             head_size = scans["participant_id"].map(head_sizes).astype(float)
@@ -66,10 +70,15 @@ def _morphometry(out: Path, prefixes: pd.Series) -> pd.DataFrame:
     return measures.set_index(table["prefix"]).loc[prefixes].reset_index(drop=True)
 
 
-def _pet(prefixes: Sequence[Path]) -> dict[str, Any]:
-    stack = read_stack([_file(prefix, "space-*_desc-preproc_pet.nii.gz") for prefix in prefixes], scale=False)
+def _images(prefixes: Sequence[Path], suffix: str) -> Stack:
+    stack = read_stack([_file(prefix, suffix) for prefix in prefixes], scale=False)
     if problem := next(filter(None, stack.problems), ""):
         raise InputError(f"An output has been damaged: {problem}. Delete it and run the participant level again")
+    return stack
+
+
+def _pet(prefixes: Sequence[Path]) -> dict[str, Any]:
+    stack = _images(prefixes, "space-*_desc-preproc_pet.nii.gz")
     means = [read_table(_file(prefix, "regions.tsv")) for prefix in prefixes]
     regions = pd.DataFrame([dict(zip(table["region"], as_numbers(table["mean"]), strict=True)) for table in means])
     return {"X": stack.X, "voxels": stack.voxels, "peaks": stack.peaks, "regions": np.array(regions, order="C")}

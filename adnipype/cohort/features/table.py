@@ -24,14 +24,16 @@ from adnipype.learning.settings import Settings
 
 # Matched against each word of a column's name, so that MMSE_bl is caught and `supramarginal` is not.
 _CLINICAL = re.compile(
-    r"(cdr|mmse|adas|moca|ravlt|ecog|mpacc|cdglobal|npi|faq|dx)\w*|mms|mmscore|gds|gdtotal|sumbox|sob|ldeltotal"
+    r"(\w*(cdr|mmse)|adas|moca|ravlt|ecog|mpacc|cdglobal|npi|faq|dx)\w*|mms|mmscore|gds|gdtotal|sumbox|sob|ldeltotal"
     r"|limmtotal|digitscor|trabscor|cd(memory|orient|judge|commun|home|care|sob)|memory|orient|judgment|commun"
     r"|homehobb|perscare|mem|ef|diagnosis|label|target|outcome|class|group|converter|conversion|dementia|demented"
 )
 _BOOKKEEPING = re.compile(
-    r"id|[lr]id|(image|loni|series|study|scan|subj|subject|site)u?id|index|unnamed|row|visit|session|month|years?"
-    r"|days|delay|date|version|phase|fold|split|fldstreng|age|sex|gender|(pt)?educ(at|ation)?|ses|apoe\w*"
+    r"id|[lr]id|(image|loni|series|study|scan|subj|subject|site)u?id|unnamed|visit|session|month|years?"
+    r"|days|delay|date|version|fldstreng|age|sex|gender|(pt)?educ(at|ation)?|ses|apoe\w*"
 )
+# Only as a whole name: a gyrification index is a measure.
+_BOOKKEEPING_NAMES = ("index", "row", "m", "no", "number", "phase", "fold", "split")
 
 
 def read_measures(path: Path, label_files: Sequence[Path], options: LabelOptions, settings: Settings) -> Features:
@@ -66,7 +68,7 @@ def _measures(
     asked = _matching(table, settings.columns, "--columns")
     by_name = {plain(name) for name in settings.columns}
     excluded = _matching(table, settings.exclude_columns, "--exclude-columns")
-    covariates = {plain(name) for name in settings.covariates or ()}
+    bookkeeping = {*_BOOKKEEPING_NAMES, *map(plain, settings.covariates or ())}
     measures, left_out = {}, defaultdict(list)
     for name in asked or table.columns:
         words = re.split(r"[\W_]+", name.lower())
@@ -77,7 +79,7 @@ def _measures(
             why = "as they say who, when or what diagnosis"
         elif not insisted and any(map(_CLINICAL.fullmatch, words)):
             why = "as they are clinical scores that go into a diagnosis (--columns can name one)"
-        elif not insisted and (name == "M" or plain(name) in covariates or any(map(_BOOKKEEPING.fullmatch, words))):
+        elif not insisted and (plain(name) in bookkeeping or any(map(_BOOKKEEPING.fullmatch, words))):
             why = "as they are identifiers, times or covariates (--columns can name one)"
         elif (values := numbers_or_none(table[name])) is None:
             why = "as they hold text"

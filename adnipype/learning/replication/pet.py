@@ -12,7 +12,7 @@ from adnipype.learning.contrasts import Contrast
 from adnipype.learning.factors import fit_factors, standardize
 from adnipype.learning.folds import deal, inner_folds
 from adnipype.learning.likelihood import max_factors
-from adnipype.learning.parallel import parallel_map
+from adnipype.learning.parallel import PROGRESS, parallel_map
 from adnipype.learning.planning import within
 from adnipype.learning.replication.sweep import Key, Scores, Sweep
 from adnipype.learning.replication.tables import NESTED, PAPER, Replication, first_scans, rates, side_by_side
@@ -29,6 +29,7 @@ def replicate_pet(samples: Samples, contrasts: Sequence[Contrast], settings: Set
     replication = Replication(first_scans(samples))
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for contrast in contrasts:
+        PROGRESS.info("Replicating the PET paper on %s.", contrast.name)
         for name, row in _Study(replication, contrast, settings, n_threads).run():
             rows[name].append({"contrast": contrast.name} | row)
     keys = {
