@@ -23,7 +23,7 @@ SCANS = StudyOptions(modality="T1w")
 # The paper segments by mean shift. "mixture" is faster, and is the default of `adnipype run`.
 MEASUREMENT = Measurement(segmentation="meanshift")
 # Features, C and gamma are chosen in the inner folds. replicate=True adds the paper's tables.
-EVALUATION = Evaluation(folds=5, replicate=False)
+EVALUATION = Evaluation(seed=0, replicate=False)
 
 if __name__ == "__main__":  # worker processes import this file, and must not run it
     dataset, out = (Path(argument).absolute() for argument in sys.argv[1:])

@@ -121,7 +121,7 @@ def _layers(contents: Contents, analysis: Analysis) -> list[Layer]:
         ),
         *(Layer("Share of the folds that selected each voxel", share, signed=False) for share in read("selection")),
         *(
-            Layer(f"Classifier weights: a low value in blue, or a high one in red, speaks for {last}", w)
+            Layer(f"Classifier weights: relatively low values in blue, and high ones in red, speak for {last}", w)
             for w in read("weights")
         ),
         *(Layer(f"Factor pattern {n} of {len(factors)}", f) for n, f in enumerate(factors[:_FACTORS_SHOWN], start=1)),

@@ -99,9 +99,11 @@ def _plot_roc(axes: Axes, primary: pd.DataFrame, baselines: dict[str, pd.DataFra
     else:
         curves = {f"{name} against the rest": (primary.truth == name, primary[f"p_{name}"]) for name in classes}
     for number, (label, (truth, score)) in enumerate(curves.items()):
-        width = 2.2 if number == 0 or len(classes) > 2 else 1
-        colour = COLOURS[number % len(COLOURS)]
-        axes.plot(*roc_curve(truth, score)[:2], color=colour, linewidth=width, label=label, zorder=2 + width)
+        # Baselines are dashed and on top, so that one which runs along the primary curve still shows.
+        style: Any = (
+            {"linewidth": 2.2} if number == 0 or len(classes) > 2 else {"linewidth": 1.2, "dashes": (2 + number, 2)}
+        )
+        axes.plot(*roc_curve(truth, score)[:2], color=COLOURS[number % len(COLOURS)], label=label, **style)
     _square(axes, title="ROC", xlabel="False positives (1 \u2212 specificity)", ylabel="Sensitivity")
     axes.legend(loc="lower right")
 

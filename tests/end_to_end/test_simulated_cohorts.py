@@ -37,7 +37,7 @@ def test_pet_with_no_disease_scores_at_chance(tmp_path):
     results = read(tmp_path / "out/group/results.tsv")
     assert len(results) >= 5
     assert (results.n_people == 40).all()
-    # With 40 people, chance has a standard deviation of 0.08. Selecting voxels on everyone scores over 0.8.
+    # With 40 people, chance has a standard deviation of 0.08. Selecting voxels on everyone scores about 0.8.
     assert results.balanced_accuracy.between(0.3, 0.7).all()
     assert (results.ci_low < 0.5).all()
 
