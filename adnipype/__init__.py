@@ -8,7 +8,6 @@ __all__, __getattr__ = exports(
     __name__,
     **{
         "imaging.compactness": ["discrete_compactness"],
-        "learning.factors": ["FactorLoadings"],
-        "learning.selection": ["TTestSelector"],
+        "learning.estimators": ["FactorLoadings", "TTestSelector"],
     },
 )

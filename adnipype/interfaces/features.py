@@ -17,15 +17,16 @@ from nipype.interfaces.base import (
     traits,
 )
 
+import adnipype  # its estimators load scikit-learn on first use, which applying a state never needs
 from adnipype.cohort.features.stack import Stack, read_stack
 from adnipype.cohort.images import write_volume
 from adnipype.cohort.tables import write_table
 from adnipype.errors import InputError, ScanError
 from adnipype.imaging.volume import Grid, Volume
 from adnipype.interfaces.base import Step, algorithm_version
-from adnipype.learning.factors import FactorLoadings, project
+from adnipype.learning.factors import project
 from adnipype.learning.samples import Voxels
-from adnipype.learning.selection import MIN_INTENSITY, TTestSelector, take
+from adnipype.learning.selection import MIN_INTENSITY, take
 
 Arrays = dict[str, Any]
 
@@ -56,10 +57,10 @@ def save_map(path: Path, voxels: Voxels, values: np.ndarray) -> str:
 class _SelectInputs(BaseInterfaceInputSpec):
     in_files = InputMultiObject(File(exists=True), mandatory=True, xor=["in_matrix"], desc="images in one space")
     in_matrix = one_or_more(
-        "in place of images: a training set that is already masked, with its labels", mandatory=True, xor=["in_files"]
+        "in place of images: a masked matrix, with its labels to fit", mandatory=True, xor=["in_files"]
     )
     labels = traits.List(xor=["state_file"], desc="to fit: one of two labels for each image")
-    state_file = File(exists=True, xor=["labels", "in_matrix"], desc="to apply: the state of an earlier fit")
+    state_file = one_or_more("to apply: the state of an earlier fit, or one a matrix", xor=["labels"])
     n_voxels = traits.Range(low=1, value=2000, usedefault=True, desc="how many voxels to keep")
     min_intensity = traits.Float(MIN_INTENSITY, usedefault=True, desc="drop voxels whose training mean is lower")
     scaling = traits.Enum("brightest", "none", usedefault=True, desc="first divide each image by its brightest 0.1%")
@@ -81,6 +82,10 @@ class SelectVoxels(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
+        if isdefined(inputs.in_matrix) and isdefined(inputs.state_file):
+            tasks = enumerate(_with_states(inputs.in_matrix, inputs.state_file))
+            found = [self._apply_matrix(*files, folder / f"set{k}.npz") for k, files in tasks]
+            return _collated(found, inputs.in_matrix, ("out_file", "state_file"))
         if isdefined(inputs.in_matrix):
             found = [self._fit_matrix(file, folder / f"set{k}") for k, file in enumerate(_listed(inputs.in_matrix))]
             return _collated(found, inputs.in_matrix, ("out_file", "state_file", "t_map", "mask"))
@@ -89,12 +94,13 @@ class SelectVoxels(Step):
         if not isdefined(inputs.labels) or len(inputs.labels) != len(inputs.in_files):
             raise InputError("SelectVoxels needs a label for each image to fit, or a state_file to apply")
         stack = self._read(inputs.scaling, None)
-        selector = TTestSelector(inputs.n_voxels, inputs.min_intensity).fit(stack.X, inputs.labels)
+        selector = adnipype.TTestSelector(inputs.n_voxels, inputs.min_intensity).fit(stack.X, inputs.labels)
         return _save_selection(selector, stack.X, stack.voxels, inputs.scaling, folder / "voxels")
 
     def _fit_matrix(self, file: str, prefix: Path) -> dict[str, str]:
         voxels, arrays = load_matrix(file, "X", "labels")
-        selector = TTestSelector(self.inputs.n_voxels, None).fit(arrays["X"], arrays["labels"], arrays.get("weights"))
+        selector = adnipype.TTestSelector(self.inputs.n_voxels, None)
+        selector.fit(arrays["X"], arrays["labels"], arrays.get("weights"))
         return _save_selection(selector, arrays["X"], voxels, "none", prefix)
 
     def _apply(self, folder: Path) -> dict[str, str]:
@@ -102,6 +108,14 @@ class SelectVoxels(Step):
         stack = self._read(str(state["scaling"]), Grid(voxels.shape, voxels.affine))
         X = take(stack.X, np.arange(len(stack.X)), voxels.indices, state["fill"])
         return {"out_file": save_matrix(folder / "voxels.npz", voxels, X=X), "state_file": self.inputs.state_file}
+
+    def _apply_matrix(self, file: str, state_file: str, path: Path) -> dict[str, str]:
+        (voxels, arrays), (kept, state) = load_matrix(file, "X"), load_matrix(state_file, "fill")
+        columns = pd.Index(voxels.indices).get_indexer(kept.indices)
+        if voxels.shape != kept.shape or not np.allclose(voxels.affine, kept.affine) or (columns < 0).any():
+            raise InputError(f"{file} lacks voxels that the state selects")
+        X = take(arrays["X"], np.arange(len(arrays["X"])), columns, state["fill"])
+        return {"out_file": save_matrix(path, kept, X=X), "state_file": state_file}
 
     def _read(self, scaling: str, grid: Grid | None) -> Stack:
         paths = [Path(file) for file in self.inputs.in_files]
@@ -116,7 +130,7 @@ class _FactorInputs(BaseInterfaceInputSpec):
     n_factors = traits.Either(
         traits.Int, traits.List(traits.Int), default=17, usedefault=True, desc="to fit: one number, or one a matrix"
     )
-    state_file = File(exists=True, desc="to apply: the state of an earlier fit")
+    state_file = one_or_more("to apply: the state of an earlier fit, or one a matrix")
     algorithm_version = algorithm_version(1)
 
 
@@ -134,15 +148,18 @@ class ExtractFactorLoadings(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         files, applying = _listed(self.inputs.in_file), isdefined(self.inputs.state_file)
-        counts = np.broadcast_to(self.inputs.n_factors, len(files))
         prefixes = [folder / f"set{k}" for k in range(len(files))]
-        found = list(map(self._apply, files, prefixes) if applying else map(self._fit, files, prefixes, counts))
+        if applying:
+            tasks = zip(_with_states(files, self.inputs.state_file), prefixes, strict=True)
+            found = [self._apply(file, state_file, prefix) for (file, state_file), prefix in tasks]
+        else:
+            found = list(map(self._fit, files, prefixes, np.broadcast_to(self.inputs.n_factors, len(files))))
         names = ("out_file", "state_file") if applying else ("out_file", "state_file", "patterns")
         return _collated(found, self.inputs.in_file, names)
 
     def _fit(self, file: str, prefix: Path, n_factors: int) -> dict[str, str]:
         voxels, arrays = load_matrix(file, "X")
-        model = FactorLoadings(int(n_factors)).fit(arrays["X"])
+        model = adnipype.FactorLoadings(int(n_factors)).fit(arrays["X"])
         state = {"patterns": model.patterns_, "loadings": model.loadings_}
         return {
             "out_file": _save_loadings(model.loadings_, prefix),
@@ -150,16 +167,16 @@ class ExtractFactorLoadings(Step):
             "patterns": save_map(Path(f"{prefix}_patterns.nii.gz"), voxels, model.patterns_),
         }
 
-    def _apply(self, file: str, prefix: Path) -> dict[str, str]:
+    def _apply(self, file: str, state_file: str, prefix: Path) -> dict[str, str]:
         voxels, arrays = load_matrix(file, "X")
-        fitted_voxels, state = load_matrix(self.inputs.state_file, "patterns")
+        fitted_voxels, state = load_matrix(state_file, "patterns")
         if not np.array_equal(voxels.indices, fitted_voxels.indices):
             raise InputError("These factors were fitted on other voxels. Apply the same SelectVoxels state first")
         loadings = project(arrays["X"], state["patterns"])
-        return {"out_file": _save_loadings(loadings, prefix), "state_file": self.inputs.state_file}
+        return {"out_file": _save_loadings(loadings, prefix), "state_file": state_file}
 
 
-def _save_selection(selector: TTestSelector, X: np.ndarray, voxels: Voxels, scaling: str, prefix: Path) -> Arrays:
+def _save_selection(selector: Any, X: np.ndarray, voxels: Voxels, scaling: str, prefix: Path) -> Arrays:
     kept = Voxels(voxels.shape, voxels.affine, voxels.indices[selector.voxels_])
     fill = selector.means_[selector.voxels_]
     return {
@@ -177,6 +194,11 @@ def _save_loadings(loadings: np.ndarray, prefix: Path) -> str:
 
 def _listed(files: str | list[str]) -> list[str]:
     return [files] if isinstance(files, str) else files
+
+
+def _with_states(files: str | list[str], states: str | list[str]) -> list[tuple[str, str]]:
+    files = _listed(files)
+    return list(zip(files, [states] * len(files) if isinstance(states, str) else states, strict=True))
 
 
 def _collated(found: list[dict[str, str]], given: str | list[str], names: tuple[str, ...]) -> Arrays:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import LogisticRegression
 
 from adnipype.learning.svm import solve
 
@@ -83,6 +82,8 @@ def fit_linear_svm(X: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> 
 
 
 def fit_logistic(X: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Linear:
+    from sklearn.linear_model import LogisticRegression  # slow to import, and a saved model needs none of it
+
     scaled, mean, scale = standardized(X)
     model = LogisticRegression(C=LOGISTIC_COST, max_iter=1000).fit(scaled, positive, weights)
     return _unscaled(model.coef_[0], model.intercept_[0], mean, scale)

@@ -1,12 +1,9 @@
 """Factor loadings as features: the images are the variables and the voxels are the observations."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adnipype.errors import InputError
 from adnipype.learning.likelihood import max_factors, maximize_likelihood, starting_loadings, varimax
@@ -27,35 +24,6 @@ class Factors(NamedTuple):
 
     def log_likelihood(self, n_voxels: int) -> float:
         return -n_voxels / 2 * (self.misfit + len(self.loadings) * np.log(2 * np.pi))
-
-
-class FactorLoadings(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Describe each image by its loadings on factors common to the training images (Salas-Gonzalez et al., 2010).
-
-    X is images by selected voxels. The fit is that of R's `factanal`: maximum likelihood on the correlations between
-    images, then varimax. (scikit-learn's `FactorAnalysis` on the same X gives factor scores, another method.)
-
-    An image's loadings are its standardized voxels times `patterns_`, over the number of voxels. For a training image
-    that is its row of `loadings_`.
-
-    Fitted: `loadings_` (images by factors), `uniquenesses_`, `patterns_` (voxels by factors), `log_likelihood_`.
-    """
-
-    def __init__(self, n_factors: int = 17) -> None:
-        self.n_factors = n_factors
-
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        images = standardize(validate_data(self, X, ensure_min_samples=3, ensure_min_features=2))
-        (factors,) = fit_factors(images, [self.n_factors])
-        self.loadings_, self.uniquenesses_ = factors.loadings, factors.uniquenesses
-        self.patterns_ = images.T @ factors.weights
-        self.log_likelihood_ = factors.log_likelihood(images.shape[1])
-        self._n_features_out = self.n_factors
-        return self
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return project(validate_data(self, X, reset=False), self.patterns_)
 
 
 def standardize(images: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A trained model: plain arrays that turn features into a class and its probability."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +52,7 @@ class Source:
     everyone: Norms
     controls: Norms | None
     distance_limit: float
-    fingerprints: tuple[str, ...]  # of the training rows
+    fingerprints: tuple[str, ...]  # of the training rows, and of the raw scans behind them
 
     def matrix(self, data: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Rows of features, from a table with the measures' names or from a stack of images on the model's grid."""
@@ -118,6 +118,11 @@ class Model:
             raise InputError("Every modality, and the sites, must list the same people in the same order")
         pairs = list(zip(self.sources, matrices, strict=True))
         margins = np.array([[rule.score(X, np.arange(n), confounds) for rule in source.rules] for source, X in pairs])
+        return self.decide(matrices, margins)
+
+    def decide(self, matrices: Sequence[np.ndarray], margins: np.ndarray) -> pd.DataFrame:
+        """The table of `predict`, from each source's rows and its rules' scores: (sources, rules, people)."""
+        pairs = list(zip(self.sources, matrices, strict=True))
         scores = class_scores(margins, self.contrast.pairs)
         unusable = np.any([source.missing_share(X) > 0.5 for source, X in pairs], axis=0)
         scores[unusable] = np.nan

@@ -84,7 +84,7 @@ def assemble(evaluation: Evaluation, done: Validated, rules: Mapping[Key, Rule],
             everyone=everyone,
             controls=_norms(controls, by_age=True) if len(controls.people) >= _MIN_CONTROLS else None,
             distance_limit=_distance_limit(samples, everyone),
-            fingerprints=tuple(sorted(fingerprint(samples.X[row]) for row in samples.rows)),
+            fingerprints=_fingerprints(samples),
         )
         sources.append(source)
     ages = experiment.people["age"].dropna()
@@ -96,6 +96,12 @@ def assemble(evaluation: Evaluation, done: Validated, rules: Mapping[Key, Rule],
     return Model(
         experiment.contrast, tuple(sources), sharpness, done.performance, cohort, settings, simulated, __version__
     )
+
+
+def _fingerprints(samples: Samples) -> tuple[str, ...]:
+    """Features recognize a scan that was saved in another format, and raw files one measured on another processor."""
+    of_rows = [fingerprint(samples.X[row]) for row in samples.rows]
+    return tuple(sorted([*of_rows, *filter(None, samples.scans["raw_fingerprint"])]))
 
 
 def _norms(samples: Samples, by_age: bool) -> Norms:

@@ -24,6 +24,7 @@ _SCAN_DEFAULTS = {
     "flagged": False,
     "problem": "",  # why it cannot be used
     "key": "",
+    "raw_fingerprint": "",  # of the files that were measured
     "partner": "",  # the key of the other modality's scan that goes with it
 }
 

@@ -1,13 +1,6 @@
 """Choosing voxels by a two-sample t-test."""
 
-from typing import Self
-
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import ClassifierTags, Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adnipype.errors import InputError
 from adnipype.jit import kernel
@@ -15,58 +8,6 @@ from adnipype.jit import kernel
 MIN_INTENSITY = 0.35
 # A voxel must lie in the field of view of this share of the training images.
 MIN_COVERAGE = 0.9
-
-
-class TTestSelector(SelectorMixin, BaseEstimator):
-    """Keep the voxels that differ most between two groups of images (Salas-Gonzalez et al., 2010).
-
-    X is images by voxels, on a scale where the brightest 0.1% of an image averages 1. Voxels whose training mean is
-    under `min_intensity` (None for no limit) are dropped, and the rest are ranked by |t| with pooled variance. NaN
-    marks a voxel outside the field of view, and is replaced by the voxel's training mean.
-
-    Fitted: `t_` (second class minus first; 0 where dropped), `candidates_` (a mask), `means_`, and `voxels_` (the
-    indices kept, ascending: `n_voxels` of them, or every candidate when there are fewer).
-    """
-
-    def __init__(self, n_voxels: int = 2000, min_intensity: float | None = MIN_INTENSITY) -> None:
-        self.n_voxels = n_voxels
-        self.min_intensity = min_intensity
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """`sample_weight` counts an image as that many, such as 1/3 for each of a person's three visits."""
-        images, labels = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
-        weights = np.ones(len(images)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        if weights.shape != labels.shape or (weights < 0).any() or not weights.any():
-            raise InputError("sample_weight needs one weight for each image, none negative and not all zero")
-        if self.n_voxels < 1:
-            raise InputError(f"n_voxels must be at least 1, not {self.n_voxels}")
-        rows = np.flatnonzero(weights)
-        self.classes_ = np.unique(labels[rows])
-        if len(self.classes_) != 2:
-            raise InputError(f"A t-test compares two classes, and the labels hold {len(self.classes_)} class(es)")
-        self.means_, self.candidates_ = usable_voxels(images, rows, weights[rows], None, self.min_intensity)
-        columns = np.flatnonzero(self.candidates_)
-        self.t_ = np.zeros(images.shape[1])
-        kept = take(images, rows, columns, self.means_[columns])
-        self.t_[columns] = t_statistics(kept, np.arange(len(rows)), labels[rows] == self.classes_[1], weights[rows])
-        self.voxels_ = columns[strongest(self.t_[columns], self.n_voxels)]
-        return self
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        images = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
-        return take(images, np.arange(len(images)), self.voxels_, self.means_[self.voxels_])
-
-    def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
-        return np.isin(np.arange(self.n_features_in_), self.voxels_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.allow_nan = True
-        tags.classifier_tags = ClassifierTags(multi_class=False)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def usable_voxels(

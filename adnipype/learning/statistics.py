@@ -11,7 +11,6 @@ from itertools import combinations
 
 import numpy as np
 from scipy import optimize, special
-from scipy.stats import rankdata
 
 _Z = 1.959964
 
@@ -98,6 +97,8 @@ def _class_weights(truth: np.ndarray) -> np.ndarray:
 
 def _share_beaten(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The share of `others` that each value exceeds along the last axis. A tie counts half."""
+    from scipy.stats import rankdata  # slow to import, and predicting needs none of it
+
     together = rankdata(np.concatenate([values, others], axis=-1), axis=-1)[..., : values.shape[-1]]
     return (together - rankdata(values, axis=-1)) / others.shape[-1]
 

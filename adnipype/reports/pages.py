@@ -16,7 +16,6 @@ from adnipype.cohort.tables import read_table
 from adnipype.errors import InputError
 from adnipype.reports import graph, words
 from adnipype.reports.contents import Contents, read_contents
-from adnipype.reports.figures import draw_figures
 from adnipype.reports.methods import describe_methods
 from adnipype.reports.people import kept_table, left_out_table
 from adnipype.reports.quality import ScanEntry, mixed_heads_warning, scan_entries, typical_figures
@@ -27,6 +26,8 @@ MAX_OVERLAYS = 100
 
 def write_report(out_dir: str | os.PathLike[str]) -> Path:
     """Write OUT/report.html, and a page beside each scan's outputs, from the files in OUT."""
+    from adnipype.reports.figures import draw_figures  # matplotlib is slow to import, and only this page needs it
+
     out = Path(out_dir)
     contents = read_contents(out)
     scans = scan_entries(contents) if contents.run else []  # `evaluate` measures no scans

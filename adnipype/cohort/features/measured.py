@@ -39,6 +39,7 @@ def read_measured(
             prefix=pd.Series(map(str, prefixes)),
             key=pd.Series(table["prefix"].to_numpy()),
             partner=pd.Series(table["paired_t1"].to_numpy()),
+            raw_fingerprint=pd.Series([_record(prefix)["input_hash"] for prefix in prefixes]),
             flagged=pd.Series(table["status"].to_numpy() == "flagged"),
         )
         labelled = (scans["diagnosis"] != "").any()
@@ -60,6 +61,8 @@ def read_measured(
             scans["divisor"] = pd.Series([json.loads(_file(p, "qc.json").read_bytes())["divisor"] for p in prefixes])
         covariates = read_covariates(scans, table, others, options, settings, head_size)
         preprocessing = {name: run[name].get(modality, {}) for name in ("settings", "versions")}
+        if preprocessing["settings"].get("via_t1"):
+            preprocessing["through"] = {name: run[name]["T1w"] for name in ("settings", "versions")}
         found.append(Samples(modality, scans=scans, covariates=covariates, preprocessing=preprocessing, **parts))
     return Features(found[::-1], labels.notices if labels else [], is_simulated(out))
 
@@ -84,7 +87,11 @@ def _pet(prefixes: Sequence[Path]) -> dict[str, Any]:
     return {"X": stack.X, "voxels": stack.voxels, "peaks": stack.peaks, "regions": np.array(regions, order="C")}
 
 
+def _record(prefix: Path) -> dict[str, Any]:
+    return json.loads(Path(f"{prefix}_record.json").read_bytes())
+
+
 def _file(prefix: Path, suffix: str) -> Path:
     """Named by the scan's record, since another engine's file may lie beside it."""
-    outputs = json.loads(Path(f"{prefix}_record.json").read_bytes())["outputs"].values()
+    outputs = _record(prefix)["outputs"].values()
     return next(prefix.with_name(entry["name"]) for entry in outputs if Path(entry["name"]).match(f"*_{suffix}"))
