@@ -9,5 +9,6 @@ __all__, __getattr__ = exports(
     **{
         "imaging.compactness": ["discrete_compactness"],
         "learning.estimators": ["FactorLoadings", "TTestSelector"],
+        "workflows.predict": ["predict"],
     },
 )

@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "measure every scan, then evaluate, save models and report",
     "inspect": "show which scans and labels a run would use, reading no voxels",
     "evaluate": "validate classifiers on a table of measures, or on images already in one space",
+    "predict": "apply a saved model to new scans or a table",
     "simulate": "write a simulated BIDS cohort, with the truth beside it",
     "demo": "simulate a small cohort, then run the main job on it",
 }

@@ -91,7 +91,7 @@ def run_evaluation(features: Path, out_dir: Path, args: argparse.Namespace, labe
     from adnipype.learning.parallel import PROGRESS
     from adnipype.reports.graph import record_workflow
     from adnipype.workflows.cohort import init_cohort_wf
-    from adnipype.workflows.execution import cause_of, prepare_to_run
+    from adnipype.workflows.execution import run_linear
     from adnipype.workflows.resources import Resources
 
     source = Path(getattr(args, "input", features)).absolute()
@@ -117,15 +117,10 @@ def run_evaluation(features: Path, out_dir: Path, args: argparse.Namespace, labe
     scratch = work_dir / f"adnipype_{digest([inputs.out_dir, 'group'])[:16]}"
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
-    prepare_to_run(workflow, scratch, verbose=bool(args.verbose))
     PROGRESS.setLevel(logging.INFO)
     PROGRESS.addHandler(handler := logging.StreamHandler())
     try:
-        workflow.run(plugin="Linear")
-    except RuntimeError as error:
-        kind, message = cause_of(error)
-        expected = kind in ("InputError", "ScanError", "OSError")
-        raise (InputError(message) if expected else RuntimeError(f"{kind}: {message}")) from error
+        run_linear(workflow, scratch, verbose=bool(args.verbose))
     finally:
         PROGRESS.removeHandler(handler)
         shutil.rmtree(scratch, ignore_errors=True)

@@ -13,6 +13,7 @@ __all__, __getattr__ = exports(
     evaluation=["BuildModels", "PublishResults", "Replicate", "Validate"],
     features=["ExtractFactorLoadings", "SelectVoxels"],
     pet=["AverageFrames", "CheckPET", "RegisterPET", "ScalePET"],
+    predict=["Classify", "PublishPredictions", "RemoveSiteEffects"],
     probabilities=["LabelTissues"],
     report=["WriteReport"],
     sink=["SaveOutputs"],

@@ -16,14 +16,21 @@ _PIXEL_MM = 0.8
 _CUTS = ((0, -26), (0, 8), (1, -56), (1, -16), (2, -14), (2, 16))
 _TISSUE_COLOURS = {CSF: (86, 180, 233), GM: (240, 80, 60), WM: (250, 220, 70)}
 _LOBE_COLOURS = np.array([(230, 159, 0), (0, 158, 115), (86, 140, 255), (204, 121, 167)])
+# The z-scores at which the colours of a deficit begin and end, and those colours, which page.css repeats for the key.
+DEFICIT_Z = (2, 5)
+_DEFICIT_COLOURS = np.array([(34, 136, 255), (136, 255, 255)])
+_DEFICIT_CUTS = (
+    tuple((2, height) for height in (-24, -8, 10, 28, 44)),
+    tuple((0, side) for side in (-50, -6, 6, 50)),
+)
 
 
-def _mosaic_points() -> tuple[np.ndarray, list[tuple[int, str]]]:
+def _mosaic_points(cuts: tuple[tuple[int, int], ...] = _CUTS) -> tuple[np.ndarray, list[tuple[int, str]]]:
     """Template points for a strip of slices, and where to mark their sides. The person's left is on the left."""
     low, high = np.array(BRAIN_BOX)
     height = np.arange((high - low).max() / 2, -(high - low).max() / 2, -_PIXEL_MM)
     panels, marks, left = [], [], 0
-    for axis, position in _CUTS:
+    for axis, position in cuts:
         across, up = (other for other in range(3) if other != axis)
         width = np.arange(low[across], high[across], _PIXEL_MM)
         panel = np.full((len(height), len(width), 3), position, np.float32)
@@ -42,10 +49,12 @@ def _outline(mask: np.ndarray) -> np.ndarray:
     return mask & ~ndimage.binary_erosion(mask)
 
 
-def _save(rows: list[np.ndarray], marks: list[tuple[int, str]], path: Path) -> Path:
+def _save(rows: list[np.ndarray], marks: list[list[tuple[int, str]]], path: Path) -> Path:
+    """`marks` has a list for each of the first rows."""
     picture = Image.fromarray(np.vstack(rows).astype(np.uint8))
-    for left, text in marks:
-        ImageDraw.Draw(picture).text((left, 4), text, fill="white", font_size=14)
+    for number, sides in enumerate(marks):
+        for left, text in sides:
+            ImageDraw.Draw(picture).text((left, number * len(rows[0]) + 4), text, fill="white", font_size=14)
     picture.save(path, quality=70, subsampling=0)
     return path
 
@@ -67,7 +76,7 @@ def draw_t1(image: Volume, fractions: list[Volume], lobes: Volume, matrix: np.nd
     coloured[lobe > 0] = (
         0.4 * coloured[lobe > 0] + np.where(numbers % 2, 0.45, 0.7)[:, None] * _LOBE_COLOURS[numbers // 2]
     )
-    return _save([borders, np.minimum(coloured, 255)], marks, path)
+    return _save([borders, np.minimum(coloured, 255)], [marks], path)
 
 
 def draw_pet(image: Volume, path: Path) -> Path:
@@ -77,4 +86,19 @@ def draw_pet(image: Volume, path: Path) -> Path:
     picture = _grey(values * (sample(around_brain(9), points) > 0.5), float(np.nanquantile(image.data, 0.999)))
     for tissue, name in ((GM, "brain"), (WM, "wm")):
         picture[_outline(sample(template(name), points) > 0.6)] = _TISSUE_COLOURS[tissue]
-    return _save([picture], marks, path)
+    return _save([picture], [marks], path)
+
+
+def draw_deficit(z: Volume, path: Path) -> Path:
+    """Where z is low, over the template's brain: a row of axial slices, and one of lateral and medial ones."""
+    rows, marks = [], []
+    for cuts in _DEFICIT_CUTS:
+        points, sides = _mosaic_points(cuts)
+        gm, wm = (sample(template(name), points) for name in ("gm", "wm"))
+        row = _grey(0.5 * gm + 0.75 * wm, 1)
+        depth = (-sample(z, points) - DEFICIT_Z[0]) / (DEFICIT_Z[1] - DEFICIT_Z[0])
+        low = (depth > 0) & (gm + wm > 0.5)
+        row[low] = _DEFICIT_COLOURS[0] + np.minimum(depth[low], 1)[:, None] * np.diff(_DEFICIT_COLOURS, axis=0)
+        rows.append(row)
+        marks.append(sides)
+    return _save(rows, marks, path)

@@ -23,7 +23,7 @@ from adnipype.learning.settings import Settings
 _SCALED = re.compile(r"^s?\d*(m0?)?wr?[cp][123]|gr[ae]y_?matter|probseg|(?<![a-z])gm(?![a-z])|suvr", re.IGNORECASE)
 _SPM_PREFIX = re.compile(r"s?\d*m?0?w?r?([cp][123])?_?")
 _REPEAT = re.compile(r"_run-\d+|_\d{17}(_\d+)?_S\d+_I\d+")
-_MIN_LIKENESS = 0.5
+MIN_LIKENESS = 0.5
 
 
 def read_folder(folder: Path, label_files: Sequence[Path], options: LabelOptions, settings: Settings) -> Features:
@@ -35,7 +35,7 @@ def read_folder(folder: Path, label_files: Sequence[Path], options: LabelOptions
         raise InputError(f"The images in {folder} need diagnoses: give a table of them with --labels")
     labels = read_label_tables(label_files, options)
     names = [path.relative_to(folder).as_posix() for path in paths]
-    table = pd.DataFrame({"path": [_without_spm_prefix(name, labels) for name in names]}, dtype=object)
+    table = pd.DataFrame({"path": [without_spm_prefix(name, labels) for name in names]}, dtype=object)
     scans = describe_rows(table, labels, options)
     others = [read_people_table(file, options) for file in label_files]
     covariates = read_covariates(scans, table, others, options, settings)
@@ -60,7 +60,7 @@ def read_folder(folder: Path, label_files: Sequence[Path], options: LabelOptions
     return Features([samples], [*labels.notices, note], comes_from_simulation(folder))
 
 
-def _without_spm_prefix(name: str, labels: Labels) -> str:
+def without_spm_prefix(name: str, labels: Labels) -> str:
     """`swP01.nii` is P01's image, unless the labels know somebody called swP01."""
     path = Path(name)
     prefix = _SPM_PREFIX.match(path.name)
@@ -94,7 +94,7 @@ def _misplaced(stack: Stack) -> list[str]:
     with np.errstate(invalid="ignore", divide="ignore"):
         for row in readable:
             likeness[row] = np.corrcoef(typical, stack.voxels.image(np.nan_to_num(stack.X[row])).ravel())[0, 1]
-    limit = _MIN_LIKENESS * np.median(likeness[readable])
+    limit = MIN_LIKENESS * np.median(likeness[readable])
     problem = "it is unlike the other images, so it is of another kind or in another space"
     return [problem if value < limit else "" for value in likeness]
 

@@ -19,6 +19,7 @@ from adnipype.learning.settings import Settings
 
 _HEAD_SIZES = ("icvvolumeml", "icv", "etiv", "tiv", "estimatedtotalintracranialvol", "intracranialvolume", "headsize")
 _MAX_LEVELS = 100
+MISSING_CODES = (-1, -4)  # as ADNI and AIBL write a missing value
 
 
 class Features(NamedTuple):
@@ -100,8 +101,7 @@ def numbers_or_none(column: pd.Series) -> pd.Series | None:
     if filled.str.fullmatch(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?\.?").sum() * 2 < len(filled):
         return None
     numbers = as_numbers(column)
-    # ADNI and AIBL write these for a missing value. Beside positive values only, they can be nothing else.
-    codes = numbers.isin([-1, -4])
+    codes = numbers.isin(MISSING_CODES)  # beside positive values only, they can be nothing else
     return numbers.mask(codes) if (numbers[~codes].dropna() > 0).all() and numbers[~codes].nunique() > 4 else numbers
 
 
