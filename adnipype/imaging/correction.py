@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from adnipype.errors import ScanError
-from adnipype.imaging.bias import EVERY_OTHER, Levels, fit_bias
+from adnipype.imaging.bias import Levels, fit_bias
 from adnipype.imaging.denoise import denoise, noise_level
 from adnipype.imaging.filters import blur_to, gaussian
 from adnipype.imaging.priors import Priors
 from adnipype.imaging.registration import usable
 from adnipype.imaging.resample import CUBIC, NEAREST, corners, crop, resample
 from adnipype.imaging.sharpness import equalize
-from adnipype.imaging.templates import is_region
 from adnipype.imaging.volume import Volume
 
 
@@ -45,16 +44,12 @@ def correct(scan: Volume, priors: Priors) -> Corrected:
     noise = max(noise_level(scan.data, uniform), 1e-3)
     image = resample(Volume(denoise(scan.data, noise), scan.affine), priors.grid, CUBIC).data
 
-    gm, wm, brain = (prior[EVERY_OTHER] for prior in (priors.gm, priors.wm, priors.brain))
-    # The brainstem and the deep nuclei are mixtures, and would be taken for dips and bumps in the field.
-    pure = ~is_region("brainstem", "ventral_diencephalon", "thalamus", "pallidum")[priors.atlas[EVERY_OTHER]]
-    tissues = np.stack([np.maximum(brain - gm - wm, 0), gm * pure, wm * pure])
-    image, levels = fit_bias(image, tissues, rounds=4)
+    image, levels = fit_bias(image, priors, rounds=4)
     contrast = levels.wm - levels.gm
     white_border = np.flatnonzero(
         (np.abs(gaussian(image, 0.55) - levels.gm - contrast / 2) < contrast / 10) & (priors.depth > 0.9)
     )
     image, blur = equalize(image, white_border, contrast / noise)
     # Blur moves the levels, so they are found again. The noisier the image, the less local its field can be.
-    image, levels = fit_bias(image, tissues, rounds=4, local_mm=4 + 80 * noise)
+    image, levels = fit_bias(image, priors, rounds=4, local_mm=4 + 80 * noise)
     return Corrected(Volume(image, priors.affine), levels, noise, blur)

@@ -9,8 +9,8 @@ import numpy as np
 from adnipype.imaging.filters import convolve, gaussian
 
 # Variances of a Gaussian edge, in square millimetres. The target is what a 1 mm clinical scan has.
-TARGET_BLUR = 0.85
-_MOST_SHARPENING, _MOST_BLURRING = 0.35, 0.65
+TARGET_BLUR = 0.8
+_MOST_SHARPENING, _MOST_BLURRING = 0.4, 0.65
 _PROBE_MM = 0.55
 
 

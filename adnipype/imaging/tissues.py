@@ -18,8 +18,7 @@ GM, WM, CSF = 1, 2, 3
 TISSUES = {"GM": GM, "WM": WM, "CSF": CSF}
 
 # All in units of tone, in which the tissues lie 1 apart.
-_CSF_BORDER = 0.5
-_WHITE_BORDER = 1.47  # blur dims thin blades of white matter, so a little under the even mixture
+_CSF_BORDER, _WHITE_BORDER = 0.5, 1.5
 _MIXTURE_WIDTH = 0.8
 _PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT = 0.05, 0.3
 _UPHILL_TOLERANCE = 0.1
