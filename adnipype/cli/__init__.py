@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `main(args) -> int`."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -27,6 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         words.insert(0, "run")  # a BIDS App call
     args = _parse(words)
     os.environ["NIPYPE_NO_ET"] = "1"  # or Nipype asks a server for its latest version
+    # The libraries' objects never die, and searching them for garbage, while importing and again on the way out,
+    # would take a third of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         return import_module(f"adnipype.cli.{args.command}").main(args)
     except KeyboardInterrupt:
