@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nipype.interfaces.base import BaseInterfaceInputSpec, File, InputMultiObject
+from nipype.utils.misc import flatten
 
 from adnipype.cohort.files import stem
 
@@ -17,6 +18,7 @@ class SeriesInputs(BaseInterfaceInputSpec):
     def get_hashval(self, hash_method: str | None = None) -> tuple[list[Any], str]:
         """Nipype's cache key, with the sidecars: corrected frame times must not meet a stale average."""
         hashed, key = super().get_hashval(hash_method)
-        sidecars = (path.with_name(f"{stem(path)}.json") for path in map(Path, self.in_file or []))
+        files = map(Path, flatten(list(self.in_file or [])))  # a MapNode holds a list of lists here
+        sidecars = (path.with_name(f"{stem(path)}.json") for path in files)
         timing = b"".join(path.read_bytes() for path in sidecars if path.exists())
         return hashed, sha256(key.encode() + timing).hexdigest()[:32]

@@ -53,7 +53,11 @@ class Run(dict):
 
     def __init__(self, workflow, folder, **inputs):
         workflow.base_dir = str(folder)
-        workflow.config["execution"] = {"remove_unnecessary_outputs": False, "crashdump_dir": str(folder)}
+        workflow.config["execution"] = {
+            "remove_unnecessary_outputs": False,
+            "keep_inputs": True,
+            "crashdump_dir": str(folder),
+        }
         if inputs:
             workflow.get_node("inputnode").inputs.trait_set(**inputs)
         super().__init__({node.name: node for node in workflow.run()})

@@ -12,6 +12,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from scipy.io import savemat
+from scipy.ndimage import gaussian_filter
 
 DATA = Path(__file__).parents[2] / "adnipype" / "data"
 TO_OWN_SPACE = nib.affines.from_matvec(0.94 * np.eye(3), [0, 7, -6])
@@ -23,7 +24,8 @@ def segment(name):
     coarse = [image.get_fdata(dtype=np.float32)[::2, ::2, ::2] for image in (gm, wm, inside)]
     placed = gm.affine @ np.diag([2, 2, 2, 1])
     Path("tpm").mkdir()
-    nib.save(nib.Nifti1Image(np.stack(coarse[:2], -1), TO_OWN_SPACE @ placed), "tpm/TPM.nii")
+    maps = [gaussian_filter(share, 0.8) for share in coarse[:2]]  # SPM's are blurrier than ours
+    nib.save(nib.Nifti1Image(np.stack(maps, -1), TO_OWN_SPACE @ placed), "tpm/TPM.nii")
 
     voxels = np.moveaxis(np.indices(scan.shape), 0, -1)
     field = nib.affines.apply_affine(TO_OWN_SPACE @ placed, voxels).astype(np.float32)

@@ -70,7 +70,7 @@ def filled(outputs):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", interfaces.__all__)
 def test_it_works_alone_in_a_node_and_in_a_map_node(stand_in, examples, name, tmp_path):
-    inputs = examples[name]
+    inputs = dict(examples[name])
     alone = filled(build(name, **inputs).run(cwd=str(tmp_path)).outputs.get())
     assert alone
 
@@ -81,6 +81,7 @@ def test_it_works_alone_in_a_node_and_in_a_map_node(stand_in, examples, name, tm
         again = Node(build(name, **inputs), name="node", base_dir=str(tmp_path))
         assert again.run().runtime.startTime == first.runtime.startTime
         again = Node(build(name, **inputs), name="node", base_dir=str(tmp_path))
+        again.config = node.config
         again.inputs.add_trait("algorithm_version", traits.Int)
         again.inputs.algorithm_version = inputs.get("algorithm_version", 1) + 1
         assert again.is_cached() == (True, False)
@@ -88,8 +89,9 @@ def test_it_works_alone_in_a_node_and_in_a_map_node(stand_in, examples, name, tm
     # Over its main input; WriteFDGTemplate needs none.
     field = next((field for field, trait in node.inputs.traits().items() if trait.mandatory and field in inputs), None)
     field = field or "algorithm_version"
+    value = inputs.pop(field)
     mapped = MapNode(build(name, **inputs), iterfield=field, name="mapped", base_dir=str(tmp_path))
-    setattr(mapped.inputs, field, [inputs[field]])
+    setattr(mapped.inputs, field, [value])
     assert alone <= filled(dict(mapped.run().outputs.items()))
 
 

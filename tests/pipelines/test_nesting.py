@@ -1,6 +1,7 @@
 """Living inside someone else's process and workflow."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -75,11 +76,12 @@ def test_a_scan_workflow_nests(stand_in, heads, tmp_path, kind, engine):
 
 @pytest.mark.slow
 def test_a_nested_workflow_follows_iterables_in_parallel(heads, tmp_path):
-    outer = around(init_pet_wf(), ["preproc"], tmp_path, in_file=heads.pet)
-    outer.get_node("source").iterables = ("in_file", [heads.pet, heads.frames])
-    outer.config["execution"] |= {"poll_sleep_duration": 0.05, "parameterize_dirs": False}
+    scans = [str(shutil.copy(heads.pet, tmp_path / f"{person}.nii.gz")) for person in "ab"]
+    outer = around(init_pet_wf(), ["preproc"], tmp_path, in_file=scans[0])
+    outer.get_node("source").iterables = ("in_file", scans)
+    outer.config["execution"]["poll_sleep_duration"] = 0.05
     outer.run("MultiProc", {"n_procs": 2})
-    assert len(list((tmp_path / "saved").rglob("*.nii.gz"))) == 2
+    assert len(list((tmp_path / "saved").rglob("preproc.nii.gz"))) == 2
 
 
 def test_the_cohort_workflow_nests(tmp_path):

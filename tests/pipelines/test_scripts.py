@@ -56,7 +56,7 @@ def test_spms_probabilities(script, cube_and_rod, tmp_path):
     labels, compactness = cube_and_rod
     c1, c2 = (save(tmp_path / f"c{n}.nii", 0.1 + 0.7 * (labels == label)) for n, label in enumerate((17, 41), 1))
     script("own_segmentation.py", "out.tsv", c1, c2)
-    assert table(tmp_path / "out.tsv")["dc"].to_dict() == pytest.approx(dict(GM=1, WM=compactness[1]), abs=1e-4)
+    assert table(tmp_path / "out.tsv")["dc"].to_dict() == pytest.approx({"GM": 1, "WM": compactness[1]}, abs=1e-4)
 
 
 @pytest.mark.parametrize(("voxel_mm", "value", "message"), [(1, 0.2, "different grids"), (2, 200, "more than 1")])
@@ -85,13 +85,13 @@ def test_the_scikit_learn_pipeline_finds_a_difference_only_where_there_is_one(sc
 def test_after_spm_fits_on_the_training_people_alone(request, script, heads, tmp_path, spm):
     request.getfixturevalue(spm)
     fdg, rng = template("fdg"), np.random.default_rng(0)
-    diagnoses = ["AD", "CN", "AD", "CN", "AD", "CN"]
+    diagnoses = ["AD", "CN", "AD", "CN", "AD", "CN", "CN"]
     for number, diagnosis in enumerate(diagnoses):
         data = fdg.data + rng.normal(0, 0.02, fdg.data.shape).astype(np.float32)
         data[:, :45, 50:] *= 0.75 if diagnosis == "AD" else 1
         nib.save(nib.Nifti1Image(data, fdg.affine), tmp_path / f"{number}.nii")
-    people = pd.DataFrame({"participant_id": list("abcdef"), "diagnosis": diagnoses})
-    people = people.assign(set=["test"] + ["train"] * 4 + ["test"], pet=[f"{number}.nii" for number in range(6)])
+    people = pd.DataFrame({"participant_id": list("abcdefg"), "diagnosis": diagnoses})
+    people = people.assign(set=["test"] + ["train"] * 5 + ["test"], pet=[f"{number}.nii" for number in range(7)])
     if spm == "stand_in":  # a real Segment takes minutes
         people.loc[2, "t1"] = heads.t1
 
@@ -101,9 +101,9 @@ def test_after_spm_fits_on_the_training_people_alone(request, script, heads, tmp
         return pd.read_csv(tmp_path / "out" / "loadings.tsv", sep="\t", index_col=0)[["factor_1", "factor_2"]]
 
     found = loadings(people)
-    for person, alike in (("a", "ce"), ("f", "bd")):
-        assert (found.loc[list("bcde")] - found.loc[person]).abs().sum(axis=1).idxmin() in alike
-    pd.testing.assert_frame_equal(loadings(people[:-1].assign(diagnosis=["CN", *diagnoses[1:-1]])), found.drop("f"))
+    for person, alike in (("a", "ce"), ("g", "bdf")):
+        assert (found.loc[list("bcdef")] - found.loc[person]).abs().sum(axis=1).idxmin() in alike
+    pd.testing.assert_frame_equal(loadings(people[:-1].assign(diagnosis=["CN", *diagnoses[1:-1]])), found.drop("g"))
     if spm == "stand_in":
         measures = table(tmp_path / "out" / "compactness.tsv")
         assert measures["participant_id"].to_dict() == {"GM": "c", "WM": "c"}
