@@ -9,7 +9,7 @@ from adnipype.imaging.affine import rotation_of, shift
 from adnipype.imaging.cosine import Stage
 from adnipype.imaging.filters import smooth
 from adnipype.imaging.priors import Priors
-from adnipype.imaging.quality import Limit
+from adnipype.imaging.quality import T1_LIMITS, Limit
 from adnipype.imaging.registration import AFFINE_STEP_MM, FIELD_BOX, Pyramid, Target, fit_affine, fit_warp
 from adnipype.imaging.resample import grid_points, sample
 from adnipype.imaging.targets import PET_STEP_MM, T1_STEP_MM
@@ -23,6 +23,8 @@ _MATLAB_INDEX = shift(np.ones(3))
 _TPM_BLUR_MM = 4.0
 _TPM_STAGES = (Stage(8.0, 48, 6, 20), Stage(4.0, 24, 6, 40))
 
+# Segment's warp follows its blurry maps and not our template, so on a good scan it fits ours less well by this much.
+_LOOSER_FIT = 0.1
 _DISAGREES = (
     "SPM's {} matter overlaps that of the image's own intensities by only {{:.2f}}. Its Segment fails in this way on "
     "skull-stripped and intensity-flattened scans, which the native engine can measure."
@@ -30,6 +32,12 @@ _DISAGREES = (
 LIMITS = (
     Limit("spm_grey_overlap", 0.8, 0.7, _DISAGREES.format("grey")),
     Limit("spm_white_overlap", 0.8, 0.7, _DISAGREES.format("white")),
+    *(
+        limit._replace(flag=limit.flag - _LOOSER_FIT, fail=limit.fail - _LOOSER_FIT)
+        if limit.figure == "template_fit"
+        else limit
+        for limit in T1_LIMITS
+    ),
 )
 
 
@@ -71,8 +79,12 @@ def template_to_tpm(grey: Volume, white: Volume) -> Warp:
 
 def from_segment(inverse_field: Warp, to_tpm: Warp) -> Warp:
     """The map from our template to a scan, given Segment's `iy` field, which leads from that scan to SPM's maps."""
-    if not np.isfinite(inverse_field.points).all():
+    # SPM fits the warp on every few voxels, and leaves NaN in any planes past the last of those.
+    known = np.isfinite(inverse_field.points).all(axis=-1)
+    block = tuple(slice(np.count_nonzero(known.any(axis=others))) for others in ((1, 2), (0, 2), (0, 1)))
+    if not known.any() or not known[block].all():
         raise ScanError("SPM's Segment gave no usable warp.")
+    inverse_field = Warp(inverse_field.points[block], inverse_field.affine)
     low, high = to_tpm.points.min(axis=(0, 1, 2)), to_tpm.points.max(axis=(0, 1, 2))
     forward = inverse_field.inverse(box(T1_STEP_MM, tuple(np.floor(low)), tuple(np.ceil(high))), T1_STEP_MM)
     return unfolded(Warp(forward(to_tpm.points), to_tpm.affine))
@@ -93,7 +105,7 @@ def with_tpm(warp: Warp, to_tpm: Warp, grey: Volume, white: Volume) -> Priors:
 
 
 def overlaps(fractions: list[np.ndarray], others: list[np.ndarray]) -> dict[str, float]:
-    """The figures of `LIMITS`: Dice between two segmentations."""
+    """The two figures that `LIMITS` adds: Dice between two segmentations."""
     first, second = hard_labels(fractions), hard_labels(others)
 
     def dice(tissue: int) -> float:

@@ -25,7 +25,6 @@ from adnipype.interfaces.series import SeriesInputs
 _XFM = "the ITK displacement field that resamples the scan into template space"
 _POSE = "the 4 x 4 map from the world of SPM's copy to the scan's own, from PrepareForSPM"
 _TPM = "SPM's tissue probability maps"
-_STATUSES = ("ok", "flagged", "failed")
 
 
 def _pose(description: str = _POSE, **options: bool) -> Any:
@@ -230,7 +229,7 @@ class ImportTissues(Step):
 
 
 class CheckSPM(Step):
-    """Add to a T1's quality check whether SPM's tissues agree with the intensities, since it can fail in silence."""
+    """Judge a T1 again, now also by whether SPM's tissues agree with the intensities: it can fail in silence."""
 
     class input_spec(BaseInterfaceInputSpec):
         qc = required_file("the verdict of CheckT1")
@@ -244,12 +243,7 @@ class CheckSPM(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         given = self.inputs
         shares = ([handover.load_volume(file).data for file in files] for files in (given.spm_files, given.own_files))
-        earlier, added = json.loads(Path(given.qc).read_bytes()), quality.verdict(spm.overlaps(*shares), spm.LIMITS, [])
-        graver, milder = sorted([added, earlier], key=lambda verdict: -_STATUSES.index(verdict["status"]))
-        merged = {
-            "status": graver["status"],
-            "reasons": graver["reasons"] + milder["reasons"],
-            "figures": earlier["figures"] | added["figures"],
-        }
-        write_json(earlier | merged, folder / "spm_qc.json")
+        earlier = json.loads(Path(given.qc).read_bytes())
+        verdict = quality.verdict(earlier["figures"] | spm.overlaps(*shares), spm.LIMITS, [])
+        write_json(earlier | verdict, folder / "spm_qc.json")
         return {"qc": folder / "spm_qc.json"}

@@ -70,9 +70,13 @@ def run_script(body: str, folder: Path, command: str, paths: Sequence[str] = ())
     (folder / f"{_SCRIPT}.m").write_text(_FRAME.format(body=body, receipt=_RECEIPT))
     (folder / _RECEIPT).unlink(missing_ok=True)
     environment = os.environ | {"ADNIPYPE_JOB_FOLDER": str(folder)}
-    with (folder / _LOG).open("wb") as log:
+    with (folder / _LOG).open("wb") as log, tempfile.TemporaryDirectory() as plain:
+        start = folder
+        if "'" in str(folder):  # Octave cannot run a script that lies there, so one elsewhere reads it in
+            start = Path(plain)
+            (start / f"{_SCRIPT}.m").write_text(f"cd(getenv('ADNIPYPE_JOB_FOLDER'));\neval(fileread('{_SCRIPT}.m'));\n")
         status = subprocess.call(
-            command, shell=True, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            command, shell=True, cwd=start, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
     if status == 0 and (folder / _RECEIPT).exists():
         release, home = (folder / _RECEIPT).read_text().splitlines()

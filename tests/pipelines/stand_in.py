@@ -47,6 +47,7 @@ def normalise(name):
     Path(f"w{name}").write_bytes(nib.Nifti1Image(source.get_fdata(dtype=np.float32), template.affine).to_bytes())
 
 
+os.chdir(os.environ["ADNIPYPE_JOB_FOLDER"])
 job = Path(sys.argv[1]).read_text()
 if "spatial.preproc" in job:
     segment(re.search(r"'(channel\w+\.nii)", job)[1])

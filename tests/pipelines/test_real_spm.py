@@ -48,9 +48,10 @@ def test_moving_frames_are_realigned_and_coregistered(heads, run, awkward):
 
 def test_an_error_inside_spm_is_raised(tmp_path):
     nib.save(nib.Nifti1Image(np.zeros((9, 9, 9), np.float32), np.eye(4)), tmp_path / "blank.nii")
-    (tmp_path / "broken.nii").write_text("not an image")
-    with pytest.raises(SPMError, match="exit status 1"):
-        Normalize(source=tmp_path / "blank.nii", template=tmp_path / "broken.nii").run(cwd=str(tmp_path))
+    (tmp_path / "broken_sn.mat").write_text("no parameters")
+    job = Normalize(jobtype="write", apply_to_files=tmp_path / "blank.nii", parameter_file=tmp_path / "broken_sn.mat")
+    with pytest.raises(SPMError, match=r"exit status 1\): Job execution failed"):
+        job.run(cwd=str(tmp_path))
 
 
 def test_segment_finds_the_phantoms_tissues(reference_data, run, awkward):

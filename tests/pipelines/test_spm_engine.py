@@ -77,7 +77,11 @@ def test_the_inverse_field_is_inverted_after_the_map_between_templates():
     to_tpm = Warp(0.95 * points + np.float32(3), GRID.affine)
     field = Warp(1.1 * points + 4 * np.sin(points[..., ::-1] / 20), GRID.affine)
     brain = lattice("brain")
+    field.points[-2:] = field.points[:, :, -1] = np.nan  # as SPM leaves them
     np.testing.assert_allclose(field(spm.from_segment(field, to_tpm)(brain)), to_tpm(brain), atol=0.1)
+    field.points[20, 20, 20] = np.nan
+    with pytest.raises(ScanError, match="no usable warp"):
+        spm.from_segment(field, to_tpm)
 
 
 @pytest.mark.parametrize("via_t1", [False, True])

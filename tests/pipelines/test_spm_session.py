@@ -14,7 +14,8 @@ from adnipype.errors import InputError
 from adnipype.interfaces import Coregister, NewSegment, Realign, SplitFrames
 from adnipype.interfaces.spm_session import SPMError, launch_command, require_spm, run_script
 
-RECEIPT = r"printf 'SPM12 7771\n/opt/spm\n' > finished.txt"
+ENTER = 'cd "$ADNIPYPE_JOB_FOLDER"'
+RECEIPT = rf"{ENTER}; printf 'SPM12 7771\n/opt/spm\n' > finished.txt"
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_spm_gets_copies_and_the_interface_keeps_its_inputs(no_spm, awkward):
     source = awkward / "it's.nii"
     nib.save(nib.Nifti1Image(np.ones((2, 2, 2)), np.eye(4)), source)
     original = source.read_bytes()
-    vandal = f"for file in *.nii; do echo changed > $file; done; {RECEIPT}; true"
+    vandal = f"{ENTER}; for file in *.nii; do echo changed > $file; done; {RECEIPT}; true"
     node = Coregister(source=source, target=source, jobtype="estimate", matlab_cmd=vandal, use_mcr=True)
     outputs = node.run(cwd=str(awkward)).outputs
     assert (source.read_bytes(), Path(outputs.coregistered_source).read_text()) == (original, "changed\n")
