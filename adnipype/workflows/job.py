@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from adnipype.cohort.files import PARTIAL_SUFFIX, atomic_write
+from adnipype.cohort.files import PARTIAL_SUFFIX, atomic_write, write_json
 from adnipype.cohort.outputs import PRIVATE, locked
 from adnipype.cohort.records import Record, digest, input_hash, input_stamp, read_record, record_path, write_record
 from adnipype.cohort.scan import Scan
@@ -72,6 +72,7 @@ def run_job(job: Job) -> Record:
             except Exception as error:
                 _clear(job, None)
                 _explain(job, record, error)
+                _write_failure(job, record)
             shutil.rmtree(job.scratch, ignore_errors=True)
         write_record(record, job.out, job.scan)
         return record
@@ -82,6 +83,7 @@ def give_up(job: Job, reason: str) -> Record:
     with locked(job.out, job.name):
         _clear(job, read_record(job.out, job.scan))
         record = replace(job.blank_record(), reasons=[reason], retry=True)
+        _write_failure(job, record)
         write_record(record, job.out, job.scan)
         return record
 
@@ -147,6 +149,12 @@ def _explain(job: Job, record: Record, error: Exception) -> None:
     else:
         atomic_write(_log(job), text)
         record.reasons, record.retry = [f"unexpected {kind}: {message} (see logs/{_log(job).name})"], True
+
+
+def _write_failure(job: Job, record: Record) -> None:
+    """Every scan has a qc.json, even one that never reached quality control."""
+    path = job.out / f"{job.scan.prefix}_{job.recipe.outputs['qc']}"
+    write_json({"status": "failed", "reasons": record.reasons, "figures": {}}, path)
 
 
 def _log(job: Job) -> Path:

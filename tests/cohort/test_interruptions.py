@@ -75,7 +75,7 @@ def test_a_run_killed_three_times_gives_the_same_tables(cohort, tmp_path):
     for count, kill in zip(counts, (os.killpg, os.kill, os.killpg), strict=True):
         with running(bids, out, "--nprocs", 2) as process:
             wait_for(count, out, process)
-            time.sleep(chance.uniform(0, 0.3) + 1.5 * (count == N_SCANS))
+            time.sleep(chance.uniform(0, 0.3) + 0.7 * (count == N_SCANS))
             kill(process.pid, signal.SIGKILL)
             assert process.wait() == -signal.SIGKILL
         assert all(expected[name] == content for name, content in results(out).items())

@@ -149,7 +149,8 @@ def test_bad_files_cost_only_themselves(bids, out, measured, capsys):
     assert printed.count("failed: sub-cut/pet/sub-cut_pet.nii.gz") == 2
     assert "Traceback" not in printed
     assert measured.count("sub-cut_pet") == 1
-    assert [path.name for path in (out / "sub-sim0003/pet").iterdir()] == ["sub-sim0003_trc-18FFDG_record.json"]
+    assert {path.name.rpartition("_")[2] for path in (out / "sub-sim0003/pet").iterdir()} == {"qc.json", "record.json"}
+    assert json.loads(one(out, "sub-sim0003*qc.json").read_text())["status"] == "failed"
 
 
 def test_a_scan_whose_worker_died_is_tried_again(bids, out, measured, monkeypatch):
