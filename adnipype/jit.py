@@ -6,7 +6,11 @@ from typing import Any
 import numba
 
 # All of fast-math but its assumption that NaN and infinity never occur.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
+}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

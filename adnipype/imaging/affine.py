@@ -22,7 +22,7 @@ def _generators() -> np.ndarray:
         generators[axis, axis, 3] = _RADIUS_MM
         generators[3 + axis, a, b], generators[3 + axis, b, a] = -1, 1
         generators[9 + axis, a, b] = generators[9 + axis, b, a] = 1
-    generators[6:9, [0, 1, 2], [0, 1, 2]] = [[0.8, 0.8, 0.8], [1, -1, 0], [0.6, 0.6, -1.2]]
+    generators[6:9, [0, 1, 2], [0, 1, 2]] = np.array([[0.8, 0.8, 0.8], [1, -1, 0], [0.6, 0.6, -1.2]])
     return generators / _RADIUS_MM
 
 

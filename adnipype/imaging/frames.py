@@ -53,7 +53,7 @@ def realign(frames: list[Volume]) -> list[Volume]:
     moves = [
         np.eye(4) if n == middle else fit_linear(level, image, np.eye(4), RIGID)[0] for n, image in enumerate(coarse)
     ]
-    return [Volume(frame.data, np.linalg.inv(move) @ frame.affine) for frame, move in zip(frames, moves, strict=True)]
+    return [frame.seen_through(move) for frame, move in zip(frames, moves, strict=True)]
 
 
 def average(frames: list[Volume], weights: np.ndarray) -> Volume:

@@ -7,7 +7,7 @@ import numpy as np
 
 from adnipype.errors import ScanError
 from adnipype.imaging.affine import RIGID, fit_linear, rotation_of, shift
-from adnipype.imaging.filters import blur_to, smooth
+from adnipype.imaging.filters import blur_to, gaussian, smooth
 from adnipype.imaging.registration import Pyramid, Target, fit_affine, usable
 from adnipype.imaging.resample import canonical, grid_points, resample, sample
 from adnipype.imaging.targets import PET_STEP_MM, fdg_target, pet_target, register_pet
@@ -36,14 +36,15 @@ def register_through_t1(scan: Volume, t1_warp: Warp) -> Warp:
 
 
 def in_template_space(scan: Volume, warp: Warp) -> Volume:
-    """The scan on the 4 mm grid, with NaN where it saw nothing."""
+    """The scan on the 4 mm grid. Where it saw nothing, it is NaN inside the skull and 0 outside."""
     scan, points = canonical(scan), warp(grid_points(PET_GRID))
-    known = np.isfinite(scan.data)
-    values = sample(blur_to(usable(scan), _ANTI_ALIAS_FWHM_MM), points, outside=np.nan)
-    if not known.all():
-        share = sample(blur_to(Volume(known, scan.affine), _ANTI_ALIAS_FWHM_MM), points)
-        values /= np.where(share > 0.5, share, np.nan)
-    return Volume(values, PET_GRID.affine)
+    values = usable(scan)
+    # A lone zero is a count. Zeros side by side are padding.
+    padding = (values.data == 0) & (gaussian(values.data != 0, 1) < 0.4)
+    known = Volume(np.isfinite(scan.data) & ~padding, scan.affine)
+    total, share = (sample(blur_to(volume, _ANTI_ALIAS_FWHM_MM), points) for volume in (values, known))
+    unseen = np.where(resample(template("intracranial"), PET_GRID).data > 0.5, np.float32(np.nan), np.float32(0))
+    return Volume(np.divide(total, share, out=unseen, where=share > 0.5), PET_GRID.affine)
 
 
 @cache

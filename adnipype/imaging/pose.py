@@ -19,9 +19,9 @@ _FINALISTS = 6
 
 def foreground(image: Volume) -> np.ndarray:
     """Voxels well above the background, judged against a brightness that empty space does not dilute."""
-    values = np.maximum(image.data - np.percentile(image.data, 10), 0)
-    values = np.minimum(values, np.percentile(values[values > values.mean()], 90))
-    return values > 0.3 * np.vdot(values, values) / values.sum()
+    values = np.maximum(image.data - np.percentile(image.data, 10), 0, dtype=float)
+    values = np.minimum(values, np.percentile(values[values >= values.mean()], 90))
+    return values * values.sum() >= 0.3 * np.vdot(values, values)
 
 
 def _crown_centre(points: np.ndarray, up: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from adnipype.imaging.affine import rotation_of
 from adnipype.imaging.correction import Corrected
 from adnipype.imaging.filters import FWHM_PER_SIGMA, gaussian
-from adnipype.imaging.registration import AFFINE_STEP_MM, Pyramid, Target, usable
+from adnipype.imaging.registration import AFFINE_STEP_MM, Pyramid, Target, refit_past_padding, signal_share, usable
 from adnipype.imaging.resample import NEAREST, resample, sample
 from adnipype.imaging.similarity import Mismatch
 from adnipype.imaging.targets import fdg_target, is_stripped, t1_target
@@ -86,11 +86,11 @@ def verdict(figures: dict[str, float], limits: tuple[Limit, ...], doubts: list[s
     }
 
 
-def _coverage(images: Pyramid, warp: Warp) -> dict[str, float]:
-    """The share of each part that has any signal. The affine map places the parts, since a warp can bend to a cut."""
-    points, scan = lattice("brain"), images[AFFINE_STEP_MM]
-    signal = sample(Volume(scan.data, np.linalg.inv(warp.matrix) @ scan.affine), points)
-    seen = np.abs(signal) > 0.01 * np.median(np.abs(signal))
+def _coverage(signal: Volume, matrix: np.ndarray) -> dict[str, float]:
+    """The share of each part that has any signal. An affine map places the parts, since a warp can bend to a cut."""
+    points = lattice("brain")
+    # A few millimetres of leeway, for a tightly stripped brain.
+    seen = sample(signal.seen_through(matrix), points) > 0.05
     parcels = sample(template("parcels"), points, NEAREST)
     lobes = lobe_numbers()[parcels]
     return {
@@ -104,10 +104,11 @@ def _coverage(images: Pyramid, warp: Warp) -> dict[str, float]:
 def _registration_figures(scan: Volume, images: Pyramid, warp: Warp, target: Target) -> dict[str, float]:
     level = target.level(AFFINE_STEP_MM)
     mismatch = Mismatch(replace(level, points=warp(level.points)), images[AFFINE_STEP_MM], np.eye(4))
+    signal = signal_share(scan)
     scales = np.linalg.svd(warp.matrix[:3, :3], compute_uv=False)
     return {
         "template_fit": -mismatch(mismatch.points)[0],
-        **_coverage(images, warp),
+        **_coverage(signal, refit_past_padding(target, images, signal, warp.matrix)),
         "head_ml": scales.prod() * len(lattice("intracranial")) * np.linalg.det(PET_GRID.affine) / 1000,
         "stretch": scales.max() / scales.min(),
         "turn_degrees": np.degrees(Rotation.from_matrix(rotation_of(warp.matrix)[:3, :3]).magnitude()),
@@ -116,10 +117,11 @@ def _registration_figures(scan: Volume, images: Pyramid, warp: Warp, target: Tar
 
 
 def check_t1(scan: Volume, warp: Warp, corrected: Corrected, volumes_ml: dict[str, float]) -> dict[str, Any]:
-    images = Pyramid(usable(scan), AFFINE_STEP_MM)
+    scan = usable(scan)
+    images = Pyramid(scan, AFFINE_STEP_MM)
     stripped = is_stripped(images[AFFINE_STEP_MM], warp.matrix)
     white = lattice("wm")[sample(template("wm"), lattice("wm")) > 0.95]
-    signal = np.nan_to_num(sample(scan, warp(white), NEAREST))
+    signal = sample(scan, warp(white), NEAREST)
     figures = _registration_figures(scan, images, warp, t1_target(stripped)) | {
         "empty_share": np.mean(signal <= 0.01 * np.median(signal)),
         "contrast_to_noise": (corrected.levels.wm - corrected.levels.gm) / corrected.noise,
@@ -130,7 +132,8 @@ def check_t1(scan: Volume, warp: Warp, corrected: Corrected, volumes_ml: dict[st
 
 
 def check_pet(scan: Volume, warp: Warp, normalized: Volume, reference: str, doubts: list[str]) -> dict[str, Any]:
-    figures = _registration_figures(scan, Pyramid(usable(scan), AFFINE_STEP_MM), warp, fdg_target())
+    scan = usable(scan)
+    figures = _registration_figures(scan, Pyramid(scan, AFFINE_STEP_MM), warp, fdg_target())
     values = np.nan_to_num(normalized.data)
     grey, white, head = (resample(template(name), PET_GRID).data for name in ("gm", "wm", "intracranial"))
     ventricles = is_region("lateral_ventricle")[resample(template("atlas"), PET_GRID, NEAREST).data]

@@ -8,7 +8,7 @@ from adnipype.errors import ScanError
 from adnipype.imaging import cosine, pose
 from adnipype.imaging.affine import fit_linear
 from adnipype.imaging.filters import blur_to, smooth
-from adnipype.imaging.resample import canonical, grid_points, resample
+from adnipype.imaging.resample import canonical, grid_points, resample, sample
 from adnipype.imaging.similarity import Level, Mismatch
 from adnipype.imaging.templates import box
 from adnipype.imaging.volume import Volume
@@ -20,6 +20,7 @@ FIELD_BOX = ((-96, -132, -78), (96, 96, 114))
 _LEAST_JACOBIAN = 0.05
 # With less blur, where the samples happen to fall decides between near-equal fits.
 _FWHM_PER_STEP = 1.4
+_LEAST_FIELD_MM, _MOST_FIELD_MM = 100, 2500
 _HOPELESS = 0.65  # of a good fit
 
 
@@ -61,6 +62,8 @@ def usable(scan: Volume) -> Volume:
     """The scan in RAS order, with zero where it has no value."""
     if min(scan.data.shape) < 8:
         raise ScanError(f"The image has {' x '.join(map(str, scan.data.shape))} voxels, too few to hold a brain.")
+    if not _LEAST_FIELD_MM < (extent := (scan.voxel_mm * scan.data.shape).max()) < _MOST_FIELD_MM:
+        raise ScanError(f"The image is {extent:.3g} mm across, which is no scan of a head. Check its voxel size.")
     scan = canonical(scan)
     data = np.where(np.isfinite(scan.data), scan.data, 0).astype(np.float32, copy=False)
     if data.max() <= max(data.min(), 0):
@@ -84,11 +87,33 @@ def fit_affine(target: Target, scan: Pyramid) -> np.ndarray:
     return matrix
 
 
-def fit_warp(target: Target, scan: Pyramid, matrix: np.ndarray, field_step_mm: float) -> Warp:
-    """The whole map from template to scan: the cosine displacement, then `matrix`."""
+def signal_share(scan: Volume) -> Volume:
+    """How much of each neighbourhood is not exactly zero. Earlier resampling pads a short field of view with zeros."""
+    return blur_to(Volume(scan.data != 0, scan.affine), 1.5 * AFFINE_STEP_MM, AFFINE_STEP_MM / 2)
+
+
+def _clear_of_padding(level: Level, signal: Volume, matrix: np.ndarray) -> Level:
+    return level.only(np.flatnonzero(sample(signal.seen_through(matrix), level.points) > 0.85))
+
+
+def refit_past_padding(target: Target, scan: Pyramid, signal: Volume, matrix: np.ndarray) -> np.ndarray:
+    """Let go of the padding's edge, which a first fit takes for the brain's and squeezes the template into."""
+    for _ in range(3):
+        level = _clear_of_padding(target.level(AFFINE_STEP_MM), signal, matrix)
+        if len(level.points) < len(target.level(AFFINE_STEP_MM).points) / 4:
+            raise ScanError("Most of the brain has no signal at all.")
+        matrix, _ = fit_linear(level, scan[AFFINE_STEP_MM], matrix, evaluations=15)
+    return matrix
+
+
+def fit_warp(
+    target: Target, scan: Pyramid, matrix: np.ndarray, field_step_mm: float, signal: Volume | None = None
+) -> Warp:
+    """The map from template to scan: the cosine displacement, then `matrix`. With `signal`, padding is ignored."""
     coefficients = np.zeros((3, 1, 1, 1), np.float32)
     for stage in target.stages:
-        mismatch = Mismatch(target.level(stage.step_mm), scan[stage.step_mm], matrix)
+        level = target.level(stage.step_mm)
+        mismatch = Mismatch(_clear_of_padding(level, signal, matrix) if signal else level, scan[stage.step_mm], matrix)
         coefficients = cosine.fit_cosines(mismatch, stage, coefficients)
     grid = box(field_step_mm, *FIELD_BOX)
     points, shifts = grid_points(grid), np.moveaxis(cosine.displacement(coefficients, grid), 0, -1)

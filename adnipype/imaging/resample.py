@@ -29,11 +29,11 @@ def _cell(position: float, length: int) -> tuple[np.uint64, np.uint64, np.float3
     """The voxels on both sides of a position, and how far it lies towards the second."""
     clamped = min(np.float32(position), np.float32(length - 1)) if position > 0 else np.float32(0)
     low = np.int32(clamped)
-    return np.uint64(low), np.uint64(min(low + 1, length - 1)), clamped - np.float32(low)
+    return np.uint64(low), np.uint64(np.minimum(low + 1, length - 1)), clamped - np.float32(low)
 
 
 @kernel
-def trilinear(data: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float, float]:
+def trilinear(data: np.ndarray, x: float, y: float, z: float) -> tuple[np.float32, ...]:
     """The value at a voxel position and its three derivatives. Beyond the edge, the edge's value."""
     i0, i1, u = _cell(x, data.shape[0])
     j0, j1, v = _cell(y, data.shape[1])
@@ -58,7 +58,12 @@ def _spline_cell(position: float, length: int) -> tuple[tuple, tuple]:
     low, high, t = _cell(position, length)
     s, sixth, half, peak = _ONE - t, np.float32(1 / 6), np.float32(0.5), np.float32(2 / 3)
     weights = sixth * s * s * s, peak + t * t * (half * t - _ONE), peak + s * s * (half * s - _ONE), sixth * t * t * t
-    return (np.uint64(max(np.int64(low) - 1, 0)), low, high, np.uint64(min(np.int64(high) + 1, length - 1))), weights
+    return (
+        np.uint64(np.maximum(np.int64(low) - 1, 0)),
+        low,
+        high,
+        np.uint64(np.minimum(np.int64(high) + 1, length - 1)),
+    ), weights
 
 
 @kernel

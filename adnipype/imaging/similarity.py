@@ -4,7 +4,7 @@ Each window has a gain and an offset of its own, so neither a bias field nor a r
 looks like a misalignment.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,11 @@ class Level:
         by_block /= by_block[blocks].mean()
         return cls(image.grid, voxels, points, values / values.mean(), blocks.astype(np.uint32), by_block, flatness)
 
+    def only(self, kept: np.ndarray) -> "Level":
+        """The same level with only the points at the indices `kept`."""
+        points, voxels = self.points.take(kept, axis=0), self.voxels[kept]
+        return replace(self, voxels=voxels, points=points, values=self.values[kept], blocks=self.blocks[kept])
+
 
 def _block_shape(grid: Grid) -> tuple[int, ...]:
     return tuple((length + 1) // 2 for length in grid.shape)
@@ -73,7 +78,7 @@ def _gather(
 
 @kernel
 def _correlate(sums: np.ndarray, weights: np.ndarray, floor: float, slopes: np.ndarray) -> float:
-    """The sum of the windows' correlations, each counted by its size and weight, and its slopes by the last three sums."""
+    """The sum of the windows' correlations, each by its size and weight, and its slopes by the last three sums."""
     total = 0.0
     for window in range(len(sums)):
         n = sums[window, 0]
@@ -110,11 +115,10 @@ class Mismatch:
     """
 
     def __init__(self, level: Level, scan: Volume, matrix: np.ndarray) -> None:
-        seen = sample(Volume(scan.data, np.linalg.inv(matrix) @ scan.affine), level.points, outside=np.nan)
+        seen = sample(scan.seen_through(matrix), level.points, outside=np.nan)
         inside = np.flatnonzero(np.isfinite(seen))
-        self.level, self.coverage = level, len(inside) / len(seen)
-        self.voxels, self.points = level.voxels[inside], level.points.take(inside, axis=0)
-        self._fixed, self._blocks = level.values[inside], level.blocks[inside]
+        self.level, self.coverage = level.only(inside), len(inside) / max(len(seen), 1)
+        self.voxels, self.points = self.level.voxels, self.level.points
         self._scan, self._to_voxel = scan.data, (np.linalg.inv(scan.affine) @ matrix).astype(np.float32)
         self._gain = np.float32(len(inside) / max(np.abs(seen[inside]).sum(), 1e-20))
         self._samples = np.empty((len(inside), 4), np.float32)
@@ -123,7 +127,7 @@ class Mismatch:
         """The cost, and its gradient at each point."""
         shape, count = _block_shape(self.level.grid), max(len(points), 1)
         sums, slopes = np.zeros((*shape, 6), np.float32), np.zeros((*shape, 3), np.float32)
-        fixed, blocks, samples = self._fixed, self._blocks, self._samples
+        fixed, blocks, samples = self.level.values, self.level.blocks, self._samples
         _gather(self._scan, self._to_voxel, self._gain, points, fixed, blocks, samples, sums.reshape(-1, 6))
         windows = convolve(sums, _WINDOW).reshape(-1, 6)
         total = _correlate(windows, self.level.weights, self.level.flatness**2, slopes.reshape(-1, 3))

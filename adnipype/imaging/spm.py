@@ -110,6 +110,6 @@ def overlaps(fractions: list[np.ndarray], others: list[np.ndarray]) -> dict[str,
 
     def dice(tissue: int) -> float:
         a, b = first == tissue, second == tissue
-        return 2 * np.count_nonzero(a & b) / max(np.count_nonzero(a) + np.count_nonzero(b), 1)
+        return 2 * int((a & b).sum()) / max(int(a.sum() + b.sum()), 1)
 
     return {"spm_grey_overlap": dice(GM), "spm_white_overlap": dice(WM)}

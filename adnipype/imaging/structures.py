@@ -57,7 +57,7 @@ def label_structures(tissues: np.ndarray, priors: Priors) -> Volume:
 
 
 def measure(labels: Volume, structures: Mapping[str, Sequence[int]] | None = None) -> list[Measure]:
-    """Each structure's volume, its share of all labelled voxels, and its compactness. By default a label is a structure."""
+    """Each structure's volume, share of all labelled voxels and compactness. By default each label is one."""
     data = np.ascontiguousarray(labels.data)
     if data.min() < 0 or not data.any():
         raise ValueError("A label image needs labels above 0, and none below")

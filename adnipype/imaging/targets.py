@@ -6,7 +6,15 @@ import numpy as np
 
 from adnipype.imaging.cosine import Stage
 from adnipype.imaging.filters import smooth
-from adnipype.imaging.registration import Pyramid, Target, fit_affine, fit_warp, usable
+from adnipype.imaging.registration import (
+    Pyramid,
+    Target,
+    fit_affine,
+    fit_warp,
+    refit_past_padding,
+    signal_share,
+    usable,
+)
 from adnipype.imaging.resample import grid_points, sample
 from adnipype.imaging.templates import around_brain, is_region, lattice, template
 from adnipype.imaging.volume import Volume
@@ -16,7 +24,7 @@ T1_STEP_MM, PET_STEP_MM = 2.0, 4.0
 # A looser warp labels the lobes no better, and less alike from one scan of a person to the next.
 _T1_STAGES = (Stage(4.0, 30, 25, 40), Stage(T1_STEP_MM, 16, 15, 20), Stage(T1_STEP_MM, 12, 5, 30))
 # A looser warp would shrink regions of low uptake, which are the thing to be measured.
-_PET_STAGES = (Stage(8.0, 48, 20, 20), Stage(PET_STEP_MM, 24, 20, 40))
+_PET_STAGES = (Stage(PET_STEP_MM, 24, 120, 50),)
 _SKULL_MM, _SCALP_MM = 3, 11
 _VENTRICLE_WEIGHT = 6
 
@@ -58,7 +66,7 @@ def is_stripped(scan: Volume, matrix: np.ndarray) -> bool:
     """Whether the scan is empty where the scalp should be."""
     inner, outer = around_brain(9), around_brain(17)
     scalp = grid_points(outer.grid)[outer.data & ~inner.data]
-    aligned = Volume(scan.data, np.linalg.inv(matrix) @ scan.affine)
+    aligned = scan.seen_through(matrix)
     brightness = np.median(sample(aligned, lattice("brain")))
     return bool(np.mean(sample(aligned, scalp[scalp[:, 2] > -20]) > 0.2 * brightness) < 0.1)
 
@@ -72,5 +80,7 @@ def register_t1(scan: Volume) -> Warp:
 
 
 def register_pet(scan: Volume, target: Target) -> Warp:
-    images = Pyramid(usable(scan), PET_STEP_MM)
-    return fit_warp(target, images, fit_affine(target, images), PET_STEP_MM)
+    scan = usable(scan)
+    images, signal = Pyramid(scan, PET_STEP_MM), signal_share(scan)
+    matrix = refit_past_padding(target, images, signal, fit_affine(target, images))
+    return fit_warp(target, images, matrix, PET_STEP_MM, signal)

@@ -20,7 +20,7 @@ TISSUES = {"GM": GM, "WM": WM, "CSF": CSF}
 # All in units of tone, in which the tissues lie 1 apart.
 _CSF_BORDER, _WHITE_BORDER = 0.5, 1.5
 _MIXTURE_WIDTH = 0.8
-_PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT = 0.05, 0.3
+_PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT, _VENTRICLE_SHIFT = 0.05, 0.3, 0.7
 _UPHILL_TOLERANCE = 0.1
 
 _WELL_INSIDE = 0.9  # a depth, about 3 mm under the expected surface
@@ -89,11 +89,14 @@ def weigh(corrected: Corrected, priors: Priors) -> Evidence:
     no_grey = np.maximum(1 - gaussian(priors.gm * named_grey, 2) / 0.12, 0) * (priors.depth > _WELL_INSIDE)
     # The brainstem does hold grey nuclei, which no prior places.
     no_grey *= 1 - np.minimum(2 * gaussian(is_region("brainstem", "pons")[priors.atlas], 1), 1)
+    # And here it is the choroid plexus.
+    ventricles = gaussian(is_region("lateral_ventricle", "third_ventricle", "fourth_ventricle")[priors.atlas], 1)
+    csf_border = _CSF_BORDER + np.maximum(no_grey / 4, _VENTRICLE_SHIFT * ventricles)
     attached = _attached_to_brain(tone, priors.depth)
     csf, gm, _ = corrected.levels
     return Evidence(
         intracranial=_intracranial(tone, -max(csf / (gm - csf), 0.1), attached, priors),
-        brain=np.where(attached, tone - _CSF_BORDER - no_grey / 4, np.float32(-_MIXTURE_WIDTH)),
+        brain=np.where(attached, tone - csf_border, np.float32(-_MIXTURE_WIDTH)),
         white=tone
         - _WHITE_BORDER
         + _PRIOR_SHIFT * (priors.wm - priors.gm)

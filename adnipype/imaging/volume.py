@@ -32,6 +32,10 @@ class Volume:
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
+    def seen_through(self, matrix: np.ndarray) -> "Volume":
+        """The same voxels, placed in the world that `matrix` maps from."""
+        return Volume(self.data, np.linalg.inv(matrix) @ self.affine)
+
 
 @dataclass(frozen=True)
 class Series:

@@ -22,7 +22,7 @@ REFERENCES = ("brightest", "pons", "cerebellum", "brain")
 
 _STATIC = "a static FDG-PET scan"
 _XFM = "the ITK displacement field that resamples the scan into template space"
-_PREPROC = "the scaled scan in template space at 4 mm, with NaN outside its field of view"
+_PREPROC = "the scaled scan in template space at 4 mm, with NaN in brain that it did not cover"
 _DOUBTS = "reasons to flag the scan"
 _DIVISOR = "the scan's own units in 1.0 of the scaled image"
 

@@ -71,7 +71,7 @@ def _t1(settings: dict[str, Any]) -> str:
             else f"registered to the {SPACE} template (Fonov et al. 2011) by {_WARP}"
         )
         how = _MEAN_SHIFT if mean_shift else "from their intensities and the warped tissue priors"
-        cleaned = "corrected for the bias field, denoised by non-local means"
+        cleaned = "corrected for the bias field, denoised by non-local means, brought to a standard sharpness"
         segmented = f"were {registered}, {cleaned}, and segmented {_TISSUES} {how}"
     return (
         f"T1 scans {segmented}. Lobes were grouped from the CerebrA atlas (Manera et al. 2020). Following "
