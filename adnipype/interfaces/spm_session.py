@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,8 +83,10 @@ def run_script(body: str, folder: Path, command: str, paths: Sequence[str] = ())
         release, home = (folder / _RECEIPT).read_text().splitlines()
         return Installation(release, Path(home))
     lines = [line for line in (folder / _LOG).read_text(errors="replace").splitlines() if line.strip()]
-    cause = next((line for line in lines if line.startswith("stopped: ")), lines[-1] if lines else "no message")
-    summary = f"SPM did not finish (exit status {status}): {cause.removeprefix('stopped: ')}"
+    # SPM's batch system gives the real cause on the line after it names the module that failed.
+    causes = [line for before, line in pairwise(lines) if " - Failed " in before]
+    causes += [line for line in lines if line.startswith("stopped: ")] + lines[-1:] + ["no message"]
+    summary = f"SPM did not finish (exit status {status}): {causes[0].removeprefix('stopped: ')}"
     raise SPMError("\n| ".join([summary, *lines[-_QUOTED_LINES:]]))
 
 

@@ -12,9 +12,18 @@ from nipype.interfaces.base import Undefined, isdefined, traits
 from adnipype import interfaces
 from adnipype.learning.settings import Settings
 from adnipype.workflows import init_cohort_wf, init_pet_wf, init_t1_wf
+from adnipype.workflows.predict import init_predict_wf
 
 # These read or write folders, into which Nipype's cache cannot see.
-ALWAYS_RUN = {"BuildModels", "PublishResults", "Replicate", "SaveOutputs", "Validate", "WriteReport"}
+ALWAYS_RUN = {
+    "BuildModels",
+    "PublishPredictions",
+    "PublishResults",
+    "Replicate",
+    "SaveOutputs",
+    "Validate",
+    "WriteReport",
+}
 
 
 def build(name, **inputs):
@@ -41,6 +50,7 @@ def examples(heads, normalized, run, stand_in_command, tmp_path_factory):
     t1 = {"t1_file": heads.t1, "t1_xfm": heads.true_t1_xfm(folder / "xfm.nii.gz")}
     images = str(Path(next(iter(normalized))).parent)
     cohort = {"features": images, "labels": [str(labels)], "out_dir": str(folder)}
+    model = str(folder / "group" / "models" / "CN-vs-AD_images.adnipype")
     jobs = [
         (init_t1_wf(), {"in_file": heads.t1}),
         (init_t1_wf(engine="spm"), {"in_file": heads.t1}),
@@ -48,6 +58,7 @@ def examples(heads, normalized, run, stand_in_command, tmp_path_factory):
         (init_pet_wf(engine="spm"), {"in_file": heads.frames}),
         (init_pet_wf(engine="spm", via_t1=True), {"in_file": heads.pet, **t1}),
         (init_cohort_wf(settings=Settings(repeats=1, n_factors=2, n_voxels=200)), cohort),
+        (init_predict_wf(), {"model_file": model, "input": images, "out_dir": str(folder / "predicted")}),
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPMMCRCMD", stand_in_command)

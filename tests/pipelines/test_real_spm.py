@@ -50,7 +50,7 @@ def test_an_error_inside_spm_is_raised(tmp_path):
     nib.save(nib.Nifti1Image(np.zeros((9, 9, 9), np.float32), np.eye(4)), tmp_path / "blank.nii")
     (tmp_path / "broken_sn.mat").write_text("no parameters")
     job = Normalize(jobtype="write", apply_to_files=tmp_path / "blank.nii", parameter_file=tmp_path / "broken_sn.mat")
-    with pytest.raises(SPMError, match=r"exit status 1\): Job execution failed"):
+    with pytest.raises(SPMError, match=r"exit status [1-9]\d*\): .*load"):
         job.run(cwd=str(tmp_path))
 
 
