@@ -39,3 +39,9 @@ class Step(SimpleInterface):
 def same(*fields: str) -> list[tuple[str, str]]:
     """Connections between outputs and inputs of the same names."""
     return [(field, field) for field in fields]
+
+
+def keep_outputs(*nodes: Any) -> None:
+    """Nipype deletes the files of a node that no later node reads, and does not count `outputnode` as one."""
+    for node in nodes:
+        node.config = {"execution": {"remove_unnecessary_outputs": False}}

@@ -4,7 +4,7 @@ from nipype import IdentityInterface, Node, Workflow
 
 from adnipype.errors import InputError
 from adnipype.imaging.templates import SPACE
-from adnipype.interfaces.base import same
+from adnipype.interfaces.base import keep_outputs, same
 from adnipype.interfaces.pet import AverageFrames, CheckPET, RegisterPET, ScalePET
 from adnipype.workflows import spm
 
@@ -67,4 +67,5 @@ def init_pet_wf(
     )
     if via_t1:
         workflow.connect(inputnode, "t1_xfm", register, "t1_xfm")
+    keep_outputs(scale, check)
     return workflow

@@ -4,7 +4,7 @@ from nipype import IdentityInterface, Node, Workflow
 
 from adnipype.imaging.structures import STRUCTURES
 from adnipype.imaging.templates import SPACE
-from adnipype.interfaces.base import same
+from adnipype.interfaces.base import keep_outputs, same
 from adnipype.interfaces.compactness import MeasureCompactness
 from adnipype.interfaces.t1 import (
     CheckT1,
@@ -74,4 +74,5 @@ def init_t1_wf(*, engine: str = "native", segmentation: str = "mixture", name: s
             (verdict, outputnode, same("qc")),
         ]
     )
+    keep_outputs(measure, export, check)
     return workflow
