@@ -98,10 +98,15 @@ def _clear_of_padding(level: Level, signal: Volume, matrix: np.ndarray) -> Level
 
 def refit_past_padding(target: Target, scan: Pyramid, signal: Volume, matrix: np.ndarray) -> np.ndarray:
     """Let go of the padding's edge, which a first fit takes for the brain's and squeezes the template into."""
+    whole = target.level(AFFINE_STEP_MM)
+    share = 1.0
     for _ in range(3):
-        level = _clear_of_padding(target.level(AFFINE_STEP_MM), signal, matrix)
-        if len(level.points) < len(target.level(AFFINE_STEP_MM).points) / 4:
+        level = _clear_of_padding(whole, signal, matrix)
+        before, share = share, len(level.points) / len(whole.points)
+        if share < 0.25:
             raise ScanError("Most of the brain has no signal at all.")
+        if abs(share - before) < 0.002:
+            break
         matrix, _ = fit_linear(level, scan[AFFINE_STEP_MM], matrix, evaluations=15)
     return matrix
 

@@ -58,12 +58,8 @@ def _spline_cell(position: float, length: int) -> tuple[tuple, tuple]:
     low, high, t = _cell(position, length)
     s, sixth, half, peak = _ONE - t, np.float32(1 / 6), np.float32(0.5), np.float32(2 / 3)
     weights = sixth * s * s * s, peak + t * t * (half * t - _ONE), peak + s * s * (half * s - _ONE), sixth * t * t * t
-    return (
-        np.uint64(np.maximum(np.int64(low) - 1, 0)),
-        low,
-        high,
-        np.uint64(np.minimum(np.int64(high) + 1, length - 1)),
-    ), weights
+    before, after = np.maximum(np.int64(low) - 1, 0), np.minimum(np.int64(high) + 1, length - 1)
+    return (np.uint64(before), low, high, np.uint64(after)), weights
 
 
 @kernel
