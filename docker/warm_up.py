@@ -24,6 +24,7 @@ with tempfile.TemporaryDirectory() as name:
 
     adnipype("simulate", folder / "many", "--cn", 6, "--mci", 0, "--ad", 6, "--modality", "pet", "--nprocs", 1)
     adnipype("run", folder / "many", folder / "pet", *QUICK)
+    adnipype("predict", folder / "pet/group/models/CN-vs-AD_pet.adnipype", folder / "one", folder / "predicted")
 
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=["a", "b", "c"])
     table = table.assign(participant_id=[f"sub-{n}" for n in table.index], diagnosis=["CN", "AD"] * 10)

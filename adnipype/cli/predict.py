@@ -57,8 +57,10 @@ def _print_outcome(predictions: "pd.DataFrame", out: Path) -> None:
     summary = json.loads((out / "prediction.json").read_bytes())
     say(summary["notes"])
     for row in predictions.to_dict("records") if len(predictions) <= _MAX_PRINTED else []:
-        made = row["status"] in ("ok", "flagged")
-        verdict = f"{row['predicted']}, probability {row['p_' + row['predicted']]:.2f}" if made else "no prediction"
+        verdict = "no prediction"
+        if row["status"] in ("ok", "flagged"):
+            chance = row[f"p_{row['predicted']}"]
+            verdict = f"{row['predicted']}, probability {'over 0.99' if chance > 0.99 else f'{chance:.2f}'}"
         caveat = f" ({row['status']}: {row['reason']})" if row["reason"] else ""
         print(printable(f"{row['participant_id']} {row['session_id']}".strip() + f": {verdict}{caveat}"))
     counts = ", ".join(f"{count} {status}" for status, count in Counter(predictions["status"]).items())

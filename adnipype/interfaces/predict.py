@@ -27,7 +27,8 @@ def files(desc: str, **metadata: Any) -> Any:
 def hand_over(model: Model, cases: Cases, folder: Path) -> dict[str, Any]:
     """The cases, and for each rule on images its matrix and the states that the two feature nodes apply."""
     (folder / "cases.pickle").write_bytes(pickle.dumps((model, cases)))
-    matrices, selections, factors = [], [], []
+    matrices: list[str] = []
+    selections, factors = [], []
     for source, X in zip(model.sources, cases.matrices, strict=True):
         if source.voxels is None:
             continue

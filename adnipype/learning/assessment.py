@@ -75,13 +75,14 @@ def assess(model: Model, cases: Cases, margins: np.ndarray) -> Assessment:
     decided = model.decide(cases.matrices, margins)
     known = {mark for source in model.sources for mark in source.fingerprints}
     decided["seen"] |= np.array([not known.isdisjoint(case.fingerprints) for case in cases.each])
+    decided["seen"] = decided["seen"].groupby(cases.people["participant_id"]).transform("any")
     for number, (case, site) in enumerate(zip(cases.each, cases.sites, strict=True)):
         if case.usable and not decided.at[number, "predicted"]:
             case.mark("failed", "over half of the features that the model uses are missing")
         if not case.usable:
             continue
         if decided.at[number, "seen"]:
-            case.mark("flagged", "it was in the training set, so the prediction proves nothing")
+            case.mark("flagged", "this person was in the training set, so the prediction proves nothing")
         for source, X in zip(model.sources, cases.matrices, strict=True):
             for doubt in _doubts(source, X[[number]], site):
                 case.mark("flagged", f"{source.modality}: {doubt}" if len(model.sources) > 1 else doubt)
@@ -132,7 +133,7 @@ def _validate(
     if not people["diagnosis"].any():
         return nobody, nothing, []
     problems = pd.Series(["" if case.usable else "no prediction" for case in cases.each], dtype=object)
-    problems[seen.groupby(people["participant_id"]).transform("any")] = "the person was in the training set"
+    problems[seen] = "the person was in the training set"
     samples = Samples(source.modality, cases.matrices[0], people.assign(problem=problems), voxels=source.voxels)
     reasons = exclusions(samples, Settings()).sort_index()
     truth = model.contrast.encode(people["diagnosis"].sort_index())

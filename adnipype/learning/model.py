@@ -52,7 +52,7 @@ class Source:
     everyone: Norms
     controls: Norms | None
     distance_limit: float
-    fingerprints: tuple[str, ...]  # of the training rows, and of the raw scans behind them
+    fingerprints: tuple[str, ...]  # of the training people's rows, and of the raw scans behind them
 
     def matrix(self, data: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Rows of features, from a table with the measures' names or from a stack of images on the model's grid."""

@@ -29,13 +29,14 @@ MIN_TRAINING_PEOPLE = 3  # of each class, so that an inner fold still has two
 @dataclass
 class Plan:
     samples: list[Samples] = field(default_factory=list)  # the scans in use, by modality
+    offered: list[Samples] = field(default_factory=list)  # likewise, with those that are left out
     analysed: pd.DataFrame = field(default_factory=pd.DataFrame)  # every scan offered, and why it is not used
     comparisons: list[list[Experiment]] = field(default_factory=list)  # a primary experiment, then those beside it
     notes: list[str] = field(default_factory=list)
 
 
 def make_plan(offered: Sequence[Samples], settings: Settings) -> Plan:
-    plan, accounts, with_later_visits = Plan(), [], []
+    plan, accounts, with_later_visits = Plan(offered=list(offered)), [], []
     for samples in offered:
         reasons = exclusions(samples, settings)
         accounts.append(samples.scans.assign(modality=samples.modality, used=reasons == "", reason=reasons))

@@ -13,7 +13,7 @@ from adnipype.learning.evaluation import Evaluation, Validated
 from adnipype.learning.methods import choose_n_factors, fit_rules
 from adnipype.learning.model import Model, Norms, Source, root_mean_square
 from adnipype.learning.parallel import parallel_map
-from adnipype.learning.planning import head_counts
+from adnipype.learning.planning import Plan, head_counts
 from adnipype.learning.samples import Samples, fingerprint
 from adnipype.learning.statistics import calibrate
 from adnipype.learning.training import Rule, Training, prepare
@@ -84,7 +84,7 @@ def assemble(evaluation: Evaluation, done: Validated, rules: Mapping[Key, Rule],
             everyone=everyone,
             controls=_norms(controls, by_age=True) if len(controls.people) >= _MIN_CONTROLS else None,
             distance_limit=_distance_limit(samples, everyone),
-            fingerprints=_fingerprints(samples),
+            fingerprints=_fingerprints(evaluation.plan, samples),
         )
         sources.append(source)
     ages = experiment.people["age"].dropna()
@@ -98,10 +98,15 @@ def assemble(evaluation: Evaluation, done: Validated, rules: Mapping[Key, Rule],
     )
 
 
-def _fingerprints(samples: Samples) -> tuple[str, ...]:
-    """Features recognize a scan that was saved in another format, and raw files one measured on another processor."""
-    of_rows = [fingerprint(samples.X[row]) for row in samples.rows]
-    return tuple(sorted([*of_rows, *filter(None, samples.scans["raw_fingerprint"])]))
+def _fingerprints(plan: Plan, trained: Samples) -> tuple[str, ...]:
+    """Of every scan of the training people, since a later visit is no fair test either.
+
+    Features recognize a scan that was saved in another format, and raw files one measured on another processor.
+    """
+    offered = next(samples for samples in plan.offered if samples.modality == trained.modality)
+    theirs = offered.scans[offered.scans["participant_id"].isin(trained.scans["participant_id"])]
+    of_rows = [fingerprint(offered.X[row]) for row in theirs.index if not np.isnan(offered.X[row]).all()]
+    return tuple(sorted([*of_rows, *filter(None, theirs["raw_fingerprint"])]))
 
 
 def _norms(samples: Samples, by_age: bool) -> Norms:
