@@ -58,7 +58,7 @@ def main(args: argparse.Namespace) -> int:
 def _run(study: "Study", args: argparse.Namespace) -> dict[str, "Record"]:
     from adnipype.cli.progress import ScanProgress, describe
     from adnipype.cohort.outputs import claim_output
-    from adnipype.workflows.group import current_records
+    from adnipype.workflows.group import covers_others, current_records
     from adnipype.workflows.participant import Executor, measure_scans, run_here
     from adnipype.workflows.recipes import Settings
     from adnipype.workflows.resources import Resources
@@ -74,21 +74,31 @@ def _run(study: "Study", args: argparse.Namespace) -> dict[str, "Record"]:
 
         execute = Plugin.read(args.use_plugin, args.scans_per_job)
     claim_output(args.out, "run", inputs=[args.input], simulated=study.simulated)
+    # Looking again at a few people must not turn the cohort's results into theirs.
+    others = bool(args.participant_label) and not args.stage and covers_others(study, args.out)
+    evaluating = args.stage != "participant" and not others
     with ScanProgress() as progress:
         if args.stage != "group":
             if args.replicate and not args.segmentation:
                 settings = replace(settings, segmentation="meanshift")
             resources = Resources.granted(args.nprocs, args.mem_gb, args.work_dir, args.verbose)
             records = measure_scans(study.scans, args.out, settings, resources, observer=progress, execute=execute)
-    if args.stage != "participant":
+    if evaluating:
         records = current_records(study, args.out, settings)
 
     failed = [scan for scan in study.kept if records[scan.prefix].status == "failed"]
     say(describe(scan, records[scan.prefix]) for scan in failed if scan.prefix not in progress.named)
     counts = Counter(record.status for record in records.values())
     say([f"Scans: {', '.join(f'{counts[status]} {status}' for status in ('ok', 'flagged', 'failed'))}."])
-    if args.stage != "participant":
+    if evaluating:
         _evaluate(study, records, args)
+    elif others:
+        say(
+            [
+                "The group results also cover other people, and are left as they were. To update them, run without "
+                "--participant-label. To evaluate these people alone, run the group level with it."
+            ]
+        )
     return records
 
 

@@ -2,21 +2,25 @@
 
 import json
 import shutil
+import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from adnipype import __version__
 from adnipype.cohort.files import PARTIAL_SUFFIX, write_json
+from adnipype.cohort.ids import person_key
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.outputs import PRIVATE, locked
 from adnipype.cohort.records import Record, digest, read_record
 from adnipype.cohort.study import Study
 from adnipype.cohort.summary import morphometry_table, scans_table
-from adnipype.cohort.tables import format_table, write_table
+from adnipype.cohort.tables import format_table, read_table, write_table
 from adnipype.errors import InputError
 from adnipype.workflows.recipes import Settings, as_recorded, code_digest
+
+EARLIER = "earlier"  # in OUT: results that a later evaluation has replaced
 
 
 def current_records(study: Study, out: Path, settings: Settings) -> dict[str, Record]:
@@ -48,17 +52,21 @@ def update_group(
 ) -> bool:
     """Write the cohort's tables and call `evaluate`, unless nothing has changed. Returns whether it did.
 
-    `evaluation` is all else that the results depend on.
+    `evaluation` is all else that the results depend on. Earlier results and models are kept in `out`/earlier.
     """
     scans = scans_table(study, records)
     measured = {prefix: record.fingerprint for prefix, record in records.items()}
     fingerprint = digest([format_table(scans), measured, study.notices, evaluation, code_digest()])
     state_file = out / PRIVATE / "group.json"
     with locked(out, "group"):
-        state = json.loads(state_file.read_bytes()) if state_file.exists() else {"outputs": {}}
         present = _group_files(out)
+        state = json.loads(state_file.read_bytes()) if state_file.exists() else {"outputs": present}
         if state.get("fingerprint") == fingerprint and state["outputs"].items() <= present.items():
             return False
+        unfinished = "theirs" in state
+        has_models = any(name.startswith("group/models/") for name in present)
+        if present and not unfinished and (has_models or not state_file.exists()):
+            print(f"The earlier results and models are kept in {_keep(out, present)}", file=sys.stderr)
         # Results of other scans or settings must not stay beside the new tables, but what the user put here does.
         theirs = state.get("theirs", sorted(present.keys() - state["outputs"].keys()))
         write_json({"theirs": theirs, "outputs": {}}, state_file)
@@ -83,6 +91,25 @@ def update_group(
         outputs = {name: size for name, size in _group_files(out).items() if name not in theirs}
         write_json({"fingerprint": fingerprint, "outputs": outputs}, state_file)
     return True
+
+
+def covers_others(study: Study, out: Path) -> bool:
+    """Whether the cohort's tables in `out` hold anyone who is not in `study`."""
+    if not (listed := out / "group" / "scans.tsv").exists():
+        return False
+    people = set(map(person_key, read_table(listed)["participant_id"]))
+    return bool(people - {scan.occasion.person for scan in study.scans})
+
+
+def _keep(out: Path, names: Iterable[str]) -> Path:
+    """Copy the group's files to the next numbered folder, which appears whole or not at all."""
+    partial = out / EARLIER / PARTIAL_SUFFIX
+    shutil.rmtree(partial, ignore_errors=True)
+    for name in names:
+        (partial / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(out / name, partial / name)
+    numbers = [int(folder.name) for folder in partial.parent.iterdir() if folder.name.isdecimal()]
+    return partial.rename(partial.with_name(str(max(numbers, default=0) + 1)))
 
 
 def _usable(study: Study, records: dict[str, Record], modality: str) -> list[Record]:

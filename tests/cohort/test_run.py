@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 from adnipype.cli import evaluate, main, run
+from adnipype.errors import InputError
 from adnipype.workflows import participant
 from adnipype.workflows.runner import WorkerDiedError
 
@@ -125,6 +126,46 @@ def test_a_new_evaluation_replaces_our_files_and_keeps_the_users(bids, out, meas
     adnipype(bids, out, "--seed", "2")
     assert (measured, evaluations) == ([], [1, 2])
     assert {path.name for path in (out / "group").glob("[nr][oe]*")} == {"notes.txt", "results_2.tsv"}
+
+
+@pytest.fixture
+def with_models(monkeypatch):
+    def save_model(features, out, args):
+        if args.seed == 13:
+            raise InputError("the evaluation failed")
+        (out / "group/models").mkdir(exist_ok=True)
+        (out / "group/models/model").write_text(f"seed {args.seed}")
+        (out / "report.html").write_text(f"seed {args.seed}")
+
+    monkeypatch.setattr(run, "run_evaluation", save_model)
+
+
+@pytest.mark.parametrize("state_is_lost", [False, True])
+def test_no_later_run_loses_a_model(bids, out, measured, with_models, capsys, state_is_lost):
+    adnipype(bids, out, "--seed", "1")
+    first = contents(out / "group")
+    if state_is_lost:
+        shutil.rmtree(out / ".adnipype")
+    assert adnipype(bids, out, "--seed", "13") == 2
+    assert not (out / "group/models/model").exists()
+    assert str(out / "earlier/1") in capsys.readouterr().err
+    for seed in (2, 2, 3):
+        assert adnipype(bids, out, "--seed", seed) == 0
+    assert contents(out / "earlier/1/group") == first
+    reports = {folder.name: (folder / "report.html").read_text() for folder in (out / "earlier").iterdir()}
+    assert reports == {"1": "seed 1", "2": "seed 2"}
+    assert (out / "group/models/model").read_text() == "seed 3"
+
+
+def test_running_one_person_leaves_the_cohorts_results(bids, out, measured, with_models, capsys):
+    adnipype(bids, out)
+    before = contents(out / "group")
+    one(out, "sub-sim0002*record.json").unlink()
+    assert (adnipype(bids, out, "--participant-label", "sim0002"), measured) == (0, [SECOND])
+    assert "left as they were" in capsys.readouterr().err
+    assert contents(out / "group") == before
+    assert adnipype(bids, out, "group", "--participant-label", "sim0002") == 0
+    assert (len(scans(out)), contents(out / "earlier/1/group")) == (1, before)
 
 
 def test_the_group_level_does_not_use_a_scan_that_is_missing_or_changed(bids, out, measured):
