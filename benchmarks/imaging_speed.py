@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from scoring import link, reference_data
+from scoring import dice, link, reference_data, voxels
 
 HERE = Path(__file__).parent
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -48,7 +48,10 @@ heads = [data / "heads" / f"{name}_T1w.nii.gz" for name in ("colin27", "chris")]
 ours([heads[0], pets[0]], 1, args.out / "compile", "--segmentation", "meanshift")
 
 scratch, spm = args.out / "peer.nii.gz", [sys.executable, HERE / "spm_peer.py"]
-ants_t1 = args.ants and peer([args.ants, HERE / "ants_peer.py", file, scratch] for file in stripped[::4])
+ants_t1 = args.ants and peer([args.ants, HERE / "ants_peer.py", file, args.out / file.name] for file in stripped[::4])
+for file in stripped[::4] if args.ants else []:
+    found, true = voxels(args.out / file.name), voxels(str(file).replace("_T1w", "_tissues"))
+    print(f"ANTs on {file.name}: Dice of GM {dice(found == 1, true == 1):.3f}, of WM {dice(found == 2, true == 2):.3f}")
 spm_t1 = args.spm and peer([*spm, "t1", file, scratch] for file in heads)
 spm_pet = args.spm and peer([*spm, "pet", file, scratch, data / "pet" / "dellarosa_fdg.nii.gz"] for file in pets)
 for number, (job, files, copies, options, theirs) in enumerate(

@@ -21,6 +21,7 @@ TISSUES = {"GM": GM, "WM": WM, "CSF": CSF}
 _CSF_BORDER, _WHITE_BORDER = 0.5, 1.5
 _MIXTURE_WIDTH = 0.8
 _PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT, _VENTRICLE_SHIFT = 0.05, 0.3, 0.7
+_OUTSIDE_SHIFT = 0.8
 _UPHILL_TOLERANCE = 0.1
 
 _WELL_INSIDE = 0.9  # a depth, about 3 mm under the expected surface
@@ -75,7 +76,7 @@ def _attached_to_brain(tone: np.ndarray, depth: np.ndarray) -> np.ndarray:
 def _intracranial(tone: np.ndarray, silence: float, attached: np.ndarray, priors: Priors) -> np.ndarray:
     """The prior's border, moved by a millimetre or two: out through fluid, and in from dark bone or bright dura."""
     brighter_than_bone = (tone - 0.3 * silence) / (-0.7 * silence)
-    darker_than_dura = np.where(attached, np.float32(1), 1 - tone / 0.3)
+    darker_than_dura = np.where(attached & (priors.depth > 0.5), np.float32(1), 1 - tone / 0.3)
     fluid = np.minimum(np.clip(brighter_than_bone, -0.7, 1), np.clip(darker_than_dura, -2, 1))
     border = 2 * (gaussian(priors.intracranial, 2.5) - 0.55) + 0.65 * fluid
     return np.maximum(border, 4 * (priors.depth - 0.8))
@@ -92,6 +93,8 @@ def weigh(corrected: Corrected, priors: Priors) -> Evidence:
     # And here it is the choroid plexus.
     ventricles = gaussian(is_region("lateral_ventricle", "third_ventricle", "fourth_ventricle")[priors.atlas], 1)
     csf_border = _CSF_BORDER + np.maximum(no_grey / 4, _VENTRICLE_SHIFT * ventricles)
+    # Beyond the expected surface lie the venous sinuses, which are a little darker than cortex.
+    csf_border += _OUTSIDE_SHIFT * np.maximum(1 - priors.depth / 0.45, 0)
     attached = _attached_to_brain(tone, priors.depth)
     csf, gm, _ = corrected.levels
     return Evidence(
