@@ -45,6 +45,12 @@ def diagnosis_columns(table: pd.DataFrame, people: dict[int, Occasion], options:
     return []
 
 
+def is_stand_in(table: pd.DataFrame, columns: list[str], options: LabelOptions) -> bool:
+    """Whether the columns hold a rating or a group, which counts only for people who have no stated diagnosis."""
+    stand_ins = columns_for(table, "cdr") + columns_for(table, "group")
+    return bool(columns) and not options.label_column and columns[0] in stand_ins
+
+
 def read_diagnoses(
     table: pd.DataFrame, columns: list[str], people: dict[int, Occasion], options: LabelOptions
 ) -> Diagnoses:
@@ -59,7 +65,7 @@ def read_diagnoses(
             word = _word(cell)
             if row not in people or row in found.by_row or (word in ("", "-1", "-4") and word not in stated):
                 continue
-            meaning = codes.get(word) or _WORDS.get(_word(re.split(r"\s+to\s+", cell, flags=re.IGNORECASE)[-1]))
+            meaning = codes.get(word) or _current_state(cell)
             if codes is _RATINGS and word == "0.5" and _rates_half_as_dementia(people[row]):
                 meaning = "AD"
             if meaning == "AD" and re.match("2$|.*other", _word(causes[row])):
@@ -76,6 +82,12 @@ def read_diagnoses(
     if unknown:
         raise InputError(_ask_for_meanings(list(unknown.values())))
     return found
+
+
+def _current_state(cell: str) -> str | None:
+    """ADNI writes a change as "MCI to Dementia". Other sentences, such as "did not convert to AD", are unknown."""
+    states = [_WORDS.get(_word(part)) for part in re.split(r"\s+to\s+", cell, flags=re.IGNORECASE)]
+    return states[-1] if all(states) else None
 
 
 def _codes(table: pd.DataFrame, name: str) -> dict[str, str]:

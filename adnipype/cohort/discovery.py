@@ -13,7 +13,7 @@ from adnipype.cohort.bids import bids_scans, bids_tables, describe_pet, is_bids
 from adnipype.cohort.columns import LabelOptions, column_for, occasions, read_people_table
 from adnipype.cohort.files import stem
 from adnipype.cohort.ids import Occasion, known_participant, label
-from adnipype.cohort.names import FRAME, PET, T1, modality_in, name_in_path
+from adnipype.cohort.names import FRAME, PET, T1, NameParts, modality_in, name_in_path
 from adnipype.cohort.scan import Scan
 from adnipype.cohort.tables import TABLE_SUFFIXES
 from adnipype.cohort.walk import Found, single, walk
@@ -41,17 +41,16 @@ def find_scans(source: Path, assumed: str, options: LabelOptions) -> tuple[list[
 def _folder_scans(root: Path, images: list[Found], assumed: str) -> list[Scan]:
     relative = [image.path.relative_to(root) if image.path != root else Path(root.name) for image in images]
     parts = [name_in_path(path) for path in relative]
-    folders = defaultdict(set)
-    for part in parts:
-        folders[part.own].add(part.folder)
+    namesakes = defaultdict(set)
+    for name, place in map(_person_and_place, parts):
+        namesakes[name].add(place)
     scans = []
     for image, path, part in zip(images, relative, parts, strict=True):
         scan = adni_scan(image, path.as_posix())
         if scan is None:
-            if not part.own or (part.own.startswith(part.folder) and re.search(r"\d$", part.folder)):
-                name = part.folder or label(root.name)
-            else:  # AD/01.nii and CN/01.nii are two people
-                name = part.folder + part.own if len(folders[part.own]) > 1 else part.own
+            name, place = _person_and_place(part)
+            # AD/01.nii and CN/01.nii are two people, and so are AD/01/pet.nii and CN/01/pet.nii.
+            name = (place + name if len(namesakes[name]) > 1 else name) or label(root.name)
             participant = known_participant(path.as_posix()) or known_participant(root.name) or f"sub-{name}"
             names = [stem(path), *reversed(path.parent.parts), root.name]
             scan = _named_scan(
@@ -59,6 +58,12 @@ def _folder_scans(root: Path, images: list[Found], assumed: str) -> list[Scan]:
             )
         scans.append(scan)
     return _join_frames(scans)
+
+
+def _person_and_place(part: NameParts) -> tuple[str, str]:
+    """The name of a path's person, and that of the folders which hold the person."""
+    repeats_folder = re.search(r"\d$", part.folder) and re.match(rf"{part.folder}(?!\d)", part.own)
+    return (part.folder, part.outer) if repeats_folder or not part.own else (part.own, part.outer + part.folder)
 
 
 def _named_scan(image: Found, occasion: Occasion, shown: str, names: list[str], assumed: str, tracer: str = "") -> Scan:

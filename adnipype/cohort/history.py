@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from adnipype.cohort.ids import DAYS_PER_MONTH, days_from_baseline
 
 _SCHEDULE_SLACK_DAYS = 90  # a month-36 visit is seldom on the day
+_ONLY_BASELINE = "only the baseline diagnosis is known, and this scan is later"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def diagnosis_at(
     """The entry whose diagnosis holds at `moment`, or why there is none."""
     rated = [entry for entry in entries if entry.diagnosis is not None]
     if visits := [entry for entry in rated if entry.moment and not entry.baseline_only]:
-        return _at_a_visit(visits, moment, window_days)
+        return _at_a_visit(visits, moment, window_days, first_scan=first_scan)
     known = [entry for entry in rated if entry.diagnosis]
     if lasting := [entry for entry in known if not entry.baseline_only]:
         return lasting[0], ""
@@ -74,7 +75,7 @@ def diagnosis_at(
     elapsed = Moment("m0", min(dates, default=None), 0).days_until(moment)
     if first_scan if elapsed is None else elapsed <= window_days:
         return known[0], ""
-    return None, "only the baseline diagnosis is known, and this scan is later"
+    return None, _ONLY_BASELINE
 
 
 def progression(entries: Sequence[Entry], moment: Moment, months: int) -> str:
@@ -107,7 +108,9 @@ def age_at(entries: Sequence[Entry], moment: Moment) -> float | None:
     return round(min(ages, key=lambda pair: pair[0])[1], 1) if ages else None
 
 
-def _at_a_visit(visits: list[Entry], moment: Moment, window_days: float) -> tuple[Entry | None, str]:
+def _at_a_visit(
+    visits: list[Entry], moment: Moment, window_days: float, *, first_scan: bool
+) -> tuple[Entry | None, str]:
     known = [entry for entry in visits if entry.diagnosis]
     own = [entry for entry in visits if moment.days_until(entry.moment) == 0]
     if not known or (own and not any(entry.diagnosis for entry in own)):
@@ -118,6 +121,8 @@ def _at_a_visit(visits: list[Entry], moment: Moment, window_days: float) -> tupl
         return None, f"no diagnosis within {window_days:g} days of the scan"
     if moment.visit and any(entry.moment.visit for entry in visits):
         return None, "the table has no row for this session"
+    if moment.date and not first_scan and all(entry.moment.day == 0 for entry in known):
+        return None, _ONLY_BASELINE
     if len({entry.diagnosis for entry in known}) == 1:
         return known[0], ""
     return None, "the diagnosis changes over time, and the scan cannot be placed among the visits"

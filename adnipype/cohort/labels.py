@@ -19,7 +19,7 @@ from adnipype.cohort.columns import (
     plain,
     read_people_table,
 )
-from adnipype.cohort.diagnoses import Diagnoses, diagnosis_columns, read_diagnoses
+from adnipype.cohort.diagnoses import Diagnoses, diagnosis_columns, is_stand_in, read_diagnoses
 from adnipype.cohort.history import Entry, Moment
 from adnipype.cohort.ids import Occasion, loose_keys, visit_key
 from adnipype.cohort.tables import as_number
@@ -136,9 +136,20 @@ def read_label_tables(
             if options.label_column
             else f"{source} has no rows with a column of diagnoses. Name it with --label-column"
         )
+    diagnosed = {
+        key
+        for table, rows, names in zip(tables, people, columns, strict=True)
+        if names and names[0] in columns_for(table, "diagnosis")
+        for row, occasion in rows.items()
+        if any(table.at[row, name] for name in names)
+        for key in _keys(occasion)
+    }
     for table, rows, names in zip(tables, people, columns, strict=True):
-        diagnoses = read_diagnoses(table, names, rows, options) if names else None
-        for row, entry in _entries(table, rows, diagnoses):
+        outranked = diagnosed if is_stand_in(table, names, options) else set()
+        silent = {row: occasion for row, occasion in rows.items() if not outranked.isdisjoint(_keys(occasion))}
+        telling = {row: occasion for row, occasion in rows.items() if row not in silent}
+        diagnoses = read_diagnoses(table, names, telling, options) if names else None
+        for row, entry in (*_entries(table, telling, diagnoses), *_entries(table, silent, None)):
             labels.add(rows[row].person, entry)
         if has_columns(table, "rid"):
             labels.rids |= {occasion.person for occasion in rows.values()}
@@ -185,6 +196,10 @@ def moment_of(occasion: Occasion, day: float | None = None) -> Moment:
     visit = visit_key(occasion.session_id, adni=occasion.person.startswith("adni"))
     # A session named after its date or its ADNI series is no visit code.
     return Moment.at("" if re.fullmatch(r"\d{8}|[si]\d{4,}", visit) else visit, occasion.date, day)
+
+
+def _keys(occasion: Occasion) -> list[str]:
+    return [occasion.person, *loose_keys(occasion.person)]
 
 
 def _adni_site(person: str) -> str:

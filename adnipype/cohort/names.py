@@ -29,6 +29,7 @@ _OTHER_IMAGE = _words(
     r"t2w?(?!\d)|t2star|flair|pdw?|dwi|dti|bold|fmri|rsfmri|asl|swi|ct|localizer|scout|calibration|field_?map(?:ping)?|"
     r"b1map|t1map|mu_?map"
 )
+_PERSON_CODE = re.compile(r"^(?:ct|pd)[_-]?\d+", re.IGNORECASE)  # a control, or a person with Parkinson's disease
 _DERIVED = re.compile(
     _words(r"(?:brain)?mask|[adf]?seg|probseg|segmentation|aparc|labels?|lobes|tissues|atlas|spm\d*|xfm|warp").pattern
     + r"|^(?:m?wr?|sm?wr?)c[1-6]|^r?c[1-6](?=[a-z]{3})|^i?y_",  # SPM's tissue maps and fields
@@ -51,6 +52,7 @@ class NameParts(NamedTuple):
 
     own: str  # of the file's name
     folder: str  # of the nearest folder that has any
+    outer: str  # of the folders above that one
     session_id: str
     date: datetime.date | None
 
@@ -63,7 +65,8 @@ def modality_in(names: Sequence[str]) -> tuple[str, str]:
     if names and _DERIVED.search(names[0]):
         return "", "a mask, segmentation or other derived image"
     for name in names:
-        if other := _OTHER_IMAGE.search(name) if not _PET.search(name) else None:
+        described = _PERSON_CODE.sub("", name) if _T1.search(name) else name
+        if other := _OTHER_IMAGE.search(described) if not _PET.search(name) else None:
             return "", f"{other[0]} is neither T1 nor PET"
         # The last word counts, as a BIDS suffix does: fdg_study_01_T1 is a T1.
         kinds = {_T1: T1, _PET: PET, _OTHER_TRACER: PET}
@@ -103,7 +106,8 @@ def name_in_path(path: Path) -> NameParts:
     visit = label(visit) or (f"{date:%Y%m%d}" if date else "")
     session_id = known_session(path.as_posix()) or (f"ses-{visit}" if visit else "")
     own, *outer = map(_residue, names)
-    return NameParts(own, next(filter(None, outer), ""), session_id, date)
+    folder, *above = [*filter(None, outer), ""]
+    return NameParts(own, folder, "".join(reversed(above)), session_id, date)
 
 
 def date_in(name: str) -> datetime.date | None:

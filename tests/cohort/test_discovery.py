@@ -238,3 +238,23 @@ def test_inspect_lists_five_thousand_scans_whose_files_are_empty(tree, table, ca
     assert len(rows) == 5000
     assert {row[6] for row in rows} == {""}
     assert "pet: 2500 scans of 1250 people (1250 AD, 1250 MCI)" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("names", "people"),
+    [
+        (["AD/1/t1.nii", "CN/1/pet.nii"], ["AD1", "CN1"]),
+        (["p1/scan1/pet.nii", "p2/scan1/pet.nii"], ["p1scan1", "p2scan1"]),
+        (["1/101_pet.nii", "1/102_pet.nii"], ["101", "102"]),
+        (["mri/p1/t1.nii", "pet/p1/p1_avg.nii"], ["p1", "p1"]),
+        (["CT01_T1.nii", "PD_01_T1.nii", "p1_T1_PD.nii", "ct_1.nii"], ["CT01", "PD01"]),
+    ],
+)
+def test_a_plain_folders_people_are_neither_merged_nor_dropped(tree, names, people):
+    assert [scan.occasion.participant_id for scan in kept(tree(*names))] == [f"sub-{name}" for name in people]
+
+
+def test_a_baseline_row_does_not_label_a_scan_of_years_later(tree, table):
+    root = tree("p1_2010-01-01_pet.nii", "p1_2010-02-01_T1.nii", "p1_2018-01-01_pet.nii")
+    scans = kept(root, label_tables=[table("id,visit,dx", "p1,bl,CN")])
+    assert [scan.label.diagnosis for scan in scans] == ["CN", "CN", ""]

@@ -216,3 +216,16 @@ def test_oasis2_takes_each_visit_from_its_cdr(reference_data, pattern):
     source = read_table(reference_data / "tables" / "oasis_longitudinal.csv")
     found = [labels.find(identify(name)).diagnosis for name in source["MRI ID"]]
     assert found == ["CN" if cdr == "0" else "AD" for cdr in source["CDR"]]
+
+
+def test_a_rating_in_another_table_does_not_overrule_a_diagnosis(table):
+    diagnoses = table("id,diagnosis", "a,MCI", "b,AD", "c,")
+    ratings = table("id,visit,cdr,age", "a,1,0,70", "b,1,0.5,71", "c,1,1,72", name="ratings.csv")
+    found = [find([ratings, diagnoses], f"sub-{person}_ses-1") for person in "abc"]
+    assert [(label.diagnosis, label.age) for label in found] == [("MCI", 70), ("AD", 71), ("AD", 72)]
+
+
+@pytest.mark.parametrize("words", ["did not convert to AD", "MCI not converted to dementia", "close to normal"])
+def test_a_sentence_that_ends_in_a_diagnosis_is_not_that_diagnosis(table, words):
+    with pytest.raises(InputError, match="is no known diagnosis"):
+        find(table("id,dx", f"a,{words}"), "a")
