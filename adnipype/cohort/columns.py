@@ -14,8 +14,9 @@ from adnipype.errors import InputError
 
 # Each role's column names in order of preference, in lower case and without punctuation.
 ROLES = {
-    "id": "participantid ptid mriid subjectid subject oasisid participant patientid subjid subid id rid patient "
-    "person subj sub",
+    # A plain ID comes late: beside another such column it numbers the rows, as in ADNI's tables, or the scans.
+    "id": "participantid ptid subjectid subject oasisid participant patientid subjid subid rid person subj id patient "
+    "sub mriid",
     "path": "path filepath file filename scan image",
     "visit": "sessionid session viscode2 viscode visit visitcode imagevisit visitid timepoint",
     "date": "examdate acqdate scandate studydate imagedate acqtime examinationdate visitdate date",
@@ -126,9 +127,14 @@ def occasions(table: pd.DataFrame, options: LabelOptions) -> dict[int, Occasion]
 def _id_column(table: pd.DataFrame, options: LabelOptions) -> pd.Series:
     if name := named_column(table, options.id_column):
         return table[name]
+    named = {plain(name): table[name] for name in columns_for(table, "id")}
+    if "mriid" in named and any(map(known_participant, named["mriid"])):  # OASIS-2's holds the person and the visit
+        return named["mriid"]
     for role in ("id", "path"):
         if (column := column_for(table, role)).any():
-            return column
+            # A column named patient lists people, unless it says yes, no or nothing.
+            lists_people = plain(str(column.name)) == "id" and "patient" in named and named["patient"].nunique() > 3
+            return named["patient"] if lists_people else column
     for name in table.columns:
         if len(table) and all(map(known_participant, table[name])):
             return table[name]

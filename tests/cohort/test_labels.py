@@ -229,3 +229,20 @@ def test_a_rating_in_another_table_does_not_overrule_a_diagnosis(table):
 def test_a_sentence_that_ends_in_a_diagnosis_is_not_that_diagnosis(table, words):
     with pytest.raises(InputError, match="is no known diagnosis"):
         find(table("id,dx", f"a,{words}"), "a")
+
+
+def test_the_record_number_in_adnis_tables_is_not_the_person(table):
+    dxsum = table("Phase,ID,RID,VISCODE,DXCURREN", "ADNI1,2,1,bl,1", "ADNI1,1,2,bl,3")
+    assert [find(dxsum, f"999_S_000{rid}").diagnosis for rid in (1, 2)] == ["CN", "AD"]
+
+
+@pytest.mark.parametrize("header", ["MRI ID,Subject ID", "id,person", "ID,Patient"])
+def test_a_persons_rows_stay_together_beside_a_column_that_numbers_the_scans(table, header):
+    path = table(f"{header},dx", *(f"s{row},p{row // 2},CN" for row in range(8)))
+    rows = label_rows(read_table(path), read_label_tables([path]))
+    assert rows["participant_id"].tolist() == [f"sub-p{row // 2}" for row in range(8)]
+
+
+def test_a_patient_column_of_yes_and_no_is_not_the_person(table):
+    path = table("id,patient", "a,yes", "b,no", "c,yes")
+    assert find(path, "c", label_column="patient", label_map={"yes": "AD", "no": "CN"}).diagnosis == "AD"
