@@ -35,6 +35,12 @@ ROLES = {
 }
 
 _FILE_NAME = re.compile(r"/|\.(nii|mgz|img|hdr)|_(t1w?|pet|fdg)$", re.IGNORECASE)
+# As in p01_m12. The person's part must hold a digit, and M12 may well be a man.
+_ID_WITH_VISIT = re.compile(
+    r"(.*\d[a-z]*)[_ -](?:sess?-([a-z\d]+)|((?:visit|session|timepoint|tp|month|year)[_ -]?\d+|baseline|bl|screening|"
+    r"follow[_-]?up\d*|(?-i:m)\d\d\d?|v\d))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,8 @@ def occasions(table: pd.DataFrame, options: LabelOptions) -> dict[int, Occasion]
         if not known_participant(text) and _FILE_NAME.search(text):
             parts = name_in_path(Path(text))
             named = Occasion(f"sub-{parts.own or parts.folder}", parts.session_id)
+        elif not known_participant(text) and (both := _ID_WITH_VISIT.fullmatch(text)):
+            named = Occasion(identify(both[1]).participant_id, f"ses-{label(both[2] or both[3])}")
         visit = re.sub(r"^(\d+)[.,]0$", r"\1", visit)
         session = named.session_id or known_session(visit) or (f"ses-{label(visit)}" if label(visit) else "")
         found[row] = Occasion(named.participant_id, session, dates[row], image.upper().lstrip("I") or named.image_id)

@@ -246,3 +246,12 @@ def test_a_persons_rows_stay_together_beside_a_column_that_numbers_the_scans(tab
 def test_a_patient_column_of_yes_and_no_is_not_the_person(table):
     path = table("id,patient", "a,yes", "b,no", "c,yes")
     assert find(path, "c", label_column="patient", label_map={"yes": "AD", "no": "CN"}).diagnosis == "AD"
+
+
+@pytest.mark.parametrize("visits", ["bl m12", "ses-01 ses-02", "visit1 visit2", "tp1 tp2", "V1 V2"])
+def test_a_visit_at_the_end_of_an_id_makes_no_new_person(table, visits):
+    first, second = visits.split()
+    path = table("id,dx", f"p01_{first},MCI", f"p01_{second},AD", "AD_m01,AD", "site1_M02,CN")
+    rows = label_rows(read_table(path), read_label_tables([path]))
+    assert rows["participant_id"].tolist() == ["sub-p01", "sub-p01", "sub-ADm01", "sub-site1M02"]
+    assert rows["diagnosis"].tolist() == ["MCI", "AD", "AD", "CN"]
