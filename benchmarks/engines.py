@@ -12,16 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scoring import dice
 
 from adnipype.cohort.images import read_labels, read_volume
 from adnipype.imaging.resample import resample
 from adnipype.imaging.templates import PET_GRID, lattice, template
 from adnipype.interfaces.handover import load_warp
 from adnipype.workflows import pet, t1
-
-
-def dice(a, b):
-    return 2 * (a & b).sum() / (a.sum() + b.sum())
 
 
 def fields_apart_mm(files):

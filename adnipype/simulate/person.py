@@ -10,14 +10,12 @@ from scipy.optimize import brentq
 from adnipype.errors import InputError
 from adnipype.imaging.filters import gaussian, gaussian_taps
 from adnipype.imaging.resample import NEAREST, grid_points, sample
-from adnipype.imaging.templates import LOBES, box, is_region, template
+from adnipype.imaging.templates import LOBES, box, is_region, lobe_numbers, template
 from adnipype.imaging.volume import Grid, Volume
 from adnipype.simulate.phantom import REACH_MM, phantom
 
 LOBE_NAMES = tuple(lobe[0].upper() + side for lobe in LOBES for side in "LR")
-LOBE_OF_PARCEL = np.select([is_region(lobe, side=side) for lobe in LOBES for side in "LR"], range(1, 9)).astype(
-    np.uint8
-)
+LOBE_OF_PARCEL = lobe_numbers()
 SITES = ("A", "B", "C")
 
 # The pattern of Alzheimer's disease. Each number multiplies the size that was asked for.
