@@ -313,3 +313,10 @@ def test_help_and_a_finished_rerun_load_no_heavy_library(bids, out, measured):
     assert adnipype(bids, out, "participant") == 0
     assert not loaded("--help") & {"numpy", "pandas"}
     assert loaded(bids, out, "participant") & {"pandas", "nipype", "numba", "sklearn"} == {"pandas"}
+
+
+def test_evaluate_refuses_a_run_that_was_partly_measured_again(bids, out, tmp_path, measured, capsys):
+    assert adnipype(bids, out) == 0
+    assert adnipype(bids, out, "participant", "--pet-reference", "pons", "--participant-label", "sim0001") == 0
+    assert main(["evaluate", str(out), str(tmp_path / "again")]) == 2
+    assert "measured again" in capsys.readouterr().err

@@ -33,6 +33,7 @@ def read_measured(
         if table.empty:
             continue
         prefixes = [out / prefix for prefix in table["prefix"]]
+        _check_current(prefixes, modality, run)
         scans = describe_rows(table, labels, LabelOptions())
         scans = scans.assign(
             name=pd.Series(table["path"].to_numpy()),
@@ -65,6 +66,17 @@ def read_measured(
             preprocessing["through"] = {name: run[name]["T1w"] for name in ("settings", "versions")}
         found.append(Samples(modality, scans=scans, covariates=covariates, preprocessing=preprocessing, **parts))
     return Features(found[::-1], labels.notices if labels else [], is_simulated(out))
+
+
+def _check_current(prefixes: Sequence[Path], modality: str, run: dict[str, Any]) -> None:
+    """The participant level may have run again, with other options, since the cohort's tables were written."""
+    for prefix in prefixes:
+        record = _record(prefix)
+        if record["status"] == "failed" or any(record[key] != run[key][modality] for key in ("settings", "versions")):
+            raise InputError(
+                f"{prefix.name} has been measured again since the run's tables were written, with other settings or "
+                "without success. Repeat `adnipype run` for everyone first"
+            )
 
 
 def _morphometry(out: Path, prefixes: pd.Series) -> pd.DataFrame:
