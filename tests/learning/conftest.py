@@ -11,7 +11,7 @@ def run_cohort(tmp_path_factory):
     def run(samples, settings):
         folder = tmp_path_factory.mktemp("cohort")
         workflow = init_cohort_wf(settings=settings)
-        workflow.base_dir = str(folder)
+        workflow.base_dir = workflow.config["execution"]["crashdump_dir"] = str(folder)
         inputs = workflow.inputs.inputnode
         inputs.features, inputs.out_dir = str(folder / "features"), str(folder / "out")
         if samples.voxels:

@@ -64,7 +64,7 @@ def pet_items(replication: Replication) -> Iterator[Item]:
         yield Item(
             "loadings",
             "PET Figure 5: the loadings on two factors",
-            "The voxels were chosen with everyone's diagnosis, so the groups look further apart than they are.",
+            "The voxels were chosen with everyone's diagnosis, so this is no measure of how well they separate.",
             _scatter(tables["loadings"]),
         )
     yield Item(
