@@ -160,3 +160,9 @@ def test_structures_are_counted_in_millilitres():
 def test_a_limit_works_in_both_directions(value, status):
     assert quality.Limit("", 0.8, 0.7, "").status(value) == status
     assert quality.Limit("", -0.8, -0.7, "").status(-value) == status
+
+
+def test_results_have_not_drifted(head):
+    """Not a check of accuracy. If this fails, raise the `algorithm_version` of the step that changed, then repin."""
+    found = [head.volumes[name] for name in ("GM", "WM", "ICV")]
+    assert found == pytest.approx([595.2, 439.5, 1285.3], rel=0.004)

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import subprocess
 import sys
 from pathlib import Path
@@ -39,3 +40,9 @@ def test_the_script_makes_the_shipped_set(tmp_path):
     subprocess.run([sys.executable, Path(__file__).parents[2] / "tools" / "build_templates.py", tmp_path], check=True)
     for shipped in DATA.glob("*.nii.gz"):
         assert gzip.decompress((tmp_path / shipped.name).read_bytes()) == gzip.decompress(shipped.read_bytes())
+
+
+def test_the_set_has_not_changed():
+    """If it has, raise the `algorithm_version` of every imaging step, so that no model meets other features."""
+    content = b"".join(gzip.decompress(file.read_bytes()) for file in sorted(DATA.glob("*.nii.gz")))
+    assert hashlib.sha256(content).hexdigest()[:16] == "6c583fdc1fd5cbe0"
