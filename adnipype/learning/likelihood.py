@@ -6,7 +6,6 @@ uniquenesses alone costs an eigendecomposition. Nothing inverts R, so it may be 
 """
 
 import numpy as np
-from scipy import linalg
 
 from adnipype.jit import kernel
 
@@ -24,10 +23,11 @@ def max_factors(n_images: int, n_voxels: int) -> int:
 def starting_loadings(correlation: np.ndarray, n_factors: int) -> np.ndarray:
     """Canonical factors. The first m columns start a fit of m factors, so one call serves a whole sweep."""
     n = len(correlation)
-    spread = 1 / np.sqrt(np.diag(linalg.inv(correlation + MIN_UNIQUENESS * np.eye(n))))
-    values, vectors = linalg.eigh(correlation / np.outer(spread, spread), subset_by_index=(n - n_factors, n - 1))
+    # SciPy could find the leading vectors alone, but it holds the GIL, and folds run in threads.
+    spread = 1 / np.sqrt(np.diag(np.linalg.inv(correlation + MIN_UNIQUENESS * np.eye(n))))
+    values, vectors = np.linalg.eigh(correlation / np.outer(spread, spread))
     # A column of zeros would be a saddle point that the search never leaves.
-    return (spread[:, None] * vectors * np.sqrt(np.maximum(values - 1, 0.01)))[:, ::-1]
+    return (spread[:, None] * vectors * np.sqrt(np.maximum(values - 1, 0.01)))[:, ::-1][:, :n_factors]
 
 
 def maximize_likelihood(correlation: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

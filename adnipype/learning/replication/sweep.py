@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from adnipype.learning.classifiers import PAPER_CLASSIFIERS
 from adnipype.learning.factors import sweep_loadings
@@ -108,10 +107,10 @@ class _Features:
 
 def _principal_components(train: np.ndarray, others: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Through the images' Gram matrix, which is far smaller than the voxels' covariance."""
-    mean, n = train.mean(axis=0), len(train)
+    mean = train.mean(axis=0)
     centred = train - mean
-    values, vectors = linalg.eigh((centred @ centred.T).astype(np.float64), subset_by_index=(n - count, n - 1))
-    lengths, vectors = np.sqrt(np.maximum(values[::-1], 1e-12)), vectors[:, ::-1]
+    values, vectors = np.linalg.eigh((centred @ centred.T).astype(np.float64))
+    lengths, vectors = np.sqrt(np.maximum(values[::-1][:count], 1e-12)), vectors[:, ::-1][:, :count]
     return vectors * lengths, (others - mean) @ centred.T @ vectors / lengths
 
 
