@@ -66,7 +66,7 @@ def usable(scan: Volume) -> Volume:
         raise ScanError(f"The image is {extent:.3g} mm across, which is no scan of a head. Check its voxel size.")
     scan = canonical(scan)
     data = np.where(np.isfinite(scan.data), scan.data, 0).astype(np.float32, copy=False)
-    if data.max() <= max(data.min(), 0):
+    if data.max() <= data.min().clip(0):
         raise ScanError("The image is blank: it has no contrast, or no positive value.")
     return Volume(data, scan.affine)
 
