@@ -85,7 +85,8 @@ def fit_logistic(X: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Li
     from sklearn.linear_model import LogisticRegression  # slow to import, and a saved model needs none of it
 
     scaled, mean, scale = standardized(X)
-    model = LogisticRegression(C=LOGISTIC_COST, max_iter=1000).fit(scaled, positive, weights)
+    # Scaling the weights is the same as setting C, whose name changes between scikit-learn's versions.
+    model = LogisticRegression(max_iter=1000).fit(scaled, positive, LOGISTIC_COST * weights)
     return _unscaled(model.coef_[0], model.intercept_[0], mean, scale)
 
 
