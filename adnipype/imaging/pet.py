@@ -10,13 +10,13 @@ from adnipype.imaging.affine import RIGID, fit_linear, rotation_of, shift
 from adnipype.imaging.filters import blur_to, gaussian, smooth
 from adnipype.imaging.registration import Pyramid, Target, fit_affine, usable
 from adnipype.imaging.resample import canonical, grid_points, resample, sample
+from adnipype.imaging.scaling import brightest
 from adnipype.imaging.targets import PET_STEP_MM, fdg_target, pet_target, register_pet
 from adnipype.imaging.templates import LOBES, PET_GRID, is_region, template
 from adnipype.imaging.volume import Volume
 from adnipype.imaging.warp import Warp
 
 _ANTI_ALIAS_FWHM_MM = 5.0
-_BRIGHTEST_SHARE = 0.001
 
 
 def own_target(image: Volume) -> Target:
@@ -70,13 +70,8 @@ def regional_means(image: Volume) -> dict[str, float]:
 
 
 def reference_value(image: Volume, reference: str) -> float:
-    """What to divide by: a region's mean, or that of the brightest 0.1% of the grid, which no field of view changes."""
-    if reference == "brightest":
-        value = float(
-            np.sort(np.nan_to_num(image.data), axis=None)[-round(_BRIGHTEST_SHARE * image.data.size) :].mean()
-        )
-    else:
-        value = regional_means(image)[reference]
+    """What to divide by: the mean of a region, or of the brightest 0.1%."""
+    value = brightest(image) if reference == "brightest" else regional_means(image)[reference]
     if not value > 0:
         raise ScanError(f"The reference region ({reference}) has no uptake, or lies outside the field of view.")
     return value

@@ -10,7 +10,7 @@ from adnipype.cohort.images import read_volume
 from adnipype.errors import InputError, ScanError
 from adnipype.imaging.filters import blur_to
 from adnipype.imaging.resample import canonical, resample
-from adnipype.imaging.templates import PET_GRID
+from adnipype.imaging.scaling import brightest
 from adnipype.imaging.volume import Grid, Volume
 from adnipype.learning.samples import Voxels
 from adnipype.learning.selection import MIN_INTENSITY
@@ -18,7 +18,6 @@ from adnipype.learning.selection import MIN_INTENSITY
 # A grid with more voxels than this is filtered and sampled at the paper's 4 mm.
 MAX_VOXELS = 200_000
 _STEP_MM = 4.0
-_BOX_ML = float(np.prod(PET_GRID.shape)) * _STEP_MM**3 / 1000
 
 
 class Stack(NamedTuple):
@@ -27,13 +26,6 @@ class Stack(NamedTuple):
     peaks: np.ndarray  # of the rows of X
     divisors: np.ndarray  # what each image was divided by
     problems: list[str]
-
-
-def brightest(volume: Volume) -> float:
-    """The mean of the brightest 0.1% of a brain-sized box, so that padding changes nothing."""
-    values = volume.data[np.isfinite(volume.data)]
-    count = min(max(round(0.001 * min(_BOX_ML / volume.voxel_ml, volume.data.size)), 1), len(values))
-    return float(np.partition(values, -count)[-count:].mean(dtype=np.float64)) if count else 0.0
 
 
 def working_grid(volume: Volume) -> Grid:
