@@ -3,7 +3,6 @@
 import accuracy
 import nibabel as nb
 import numpy as np
-import pandas as pd
 import pytest
 import sensitivity
 from imaging.heads import stored_as
@@ -44,13 +43,8 @@ def test_whole_heads(reference_data, tmp_path):
 
 def test_awkward_scans(reference_data, tmp_path):
     run(reference_data / "awkward", tmp_path, "--modality", "T1w", *ONE_CORE)
-    scans = pd.read_csv(tmp_path / "group" / "scans.tsv", sep="\t", index_col="path")
-    assert scans.status.to_dict() == {
-        "half_a_head.nii.gz": "failed",
-        "no_brain.nii.gz": "failed",
-        "thick_slices.nii.gz": "failed",
-        "upside_down.nii.gz": "flagged",
-    }
+    statuses = [quality(tmp_path, name)["status"] for name in ("halfa", "no", "thickslices", "upsidedown")]
+    assert statuses == ["failed", "failed", "failed", "flagged"]
 
 
 def test_real_fdg_averages(reference_data, tmp_path):
