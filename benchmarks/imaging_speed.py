@@ -24,12 +24,12 @@ def ours(files, copies, folder, *options):
     scans = link([], folder / "scans")
     for copy in range(copies):
         for file in files:
-            shutil.copyfile(file, scans / f"c{copy}x{file.name}")
+            shutil.copyfile(file, scans / f"copy{copy}x{file.name}")
     command = [sys.executable, "-m", "adnipype", "run", scans, folder / "out", "--nprocs", "1", *options]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"adnipype failed on {scans}")
+    if status or len(list(folder.glob("out/sub-*/*/*_qc.json"))) != copies * len(files):
+        sys.exit(f"adnipype did not measure all of {scans}")
     return (usage.ru_utime + usage.ru_stime) / (copies * len(files)), usage.ru_maxrss / 2**20
 
 
