@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from adnipype.imaging.filters import convolve, gaussian
+from adnipype.imaging.volume import flat_steps
 from adnipype.jit import kernel
 
 _PATCH = [np.array([0.3, 0.4, 0.3])] * 3
@@ -43,7 +44,7 @@ def denoise(data: np.ndarray, noise: float) -> np.ndarray:
     totals, counts = flat.copy(), np.ones_like(flat)
     for offset in list(product((-1, 0, 1), repeat=3))[14:]:
         # In the flattened array a neighbour is a constant number of places on.
-        lag = int(np.dot(offset, padded.strides)) // padded.itemsize
+        lag = int(np.dot(offset, flat_steps(padded)))
         _squared_differences(flat[:-lag], flat[lag:], squares.ravel())
         weights = convolve(squares, _PATCH).ravel()
         _weigh(weights, np.float32(AL * noise**2), np.float32(1 / (RATE * noise**2)))

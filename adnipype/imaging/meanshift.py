@@ -11,6 +11,7 @@ import numpy as np
 from adnipype.imaging.correction import Corrected
 from adnipype.imaging.regions import find_regions
 from adnipype.imaging.tissues import Evidence
+from adnipype.imaging.volume import flat_steps
 from adnipype.jit import kernel
 
 _SPATIAL_BANDWIDTH = 2  # voxels
@@ -50,16 +51,12 @@ def _edges(tone: np.ndarray, voxels: np.ndarray, lags: np.ndarray) -> tuple[np.n
 
 def edge_weights(tone: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     """A blend of the gradient's rank and the confidence that it is an edge. It is 1 away from `voxels`."""
-    magnitude, confidence = _edges(tone.ravel(), voxels, _lags(_WINDOW, tone))
+    magnitude, confidence = _edges(tone.ravel(), voxels, _WINDOW @ flat_steps(tone))
     quantiles = np.linspace(0, 1, 256)
     rank = np.interp(magnitude, np.quantile(magnitude[::7], quantiles), quantiles)
     weights = np.ones_like(tone)
     weights.ravel()[voxels] = _RANK_SHARE * rank + (1 - _RANK_SHARE) * confidence
     return weights
-
-
-def _lags(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
-    return offsets @ (np.array(data.strides) // data.itemsize)
 
 
 @kernel
@@ -89,7 +86,7 @@ def _climb(tone: np.ndarray, edges: np.ndarray, voxels: np.ndarray, lags: np.nda
 def filter_modes(tone: np.ndarray, edges: np.ndarray, voxels: np.ndarray, bandwidth: float) -> np.ndarray:
     """Move each voxel to the mean of its like neighbours, weighted by 1 - edge, until it settles."""
     modes = np.zeros_like(tone)
-    modes.ravel()[voxels] = _climb(tone, edges, voxels, _lags(_BALL, tone), bandwidth)
+    modes.ravel()[voxels] = _climb(tone, edges, voxels, _BALL @ flat_steps(tone), bandwidth)
     return modes
 
 

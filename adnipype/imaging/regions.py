@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from adnipype.imaging.volume import flat_steps
 from adnipype.jit import kernel
 
 # In bandwidths: modes this close are one mode, and a fused region's modes span no more than this.
@@ -37,7 +38,7 @@ def _touching(zone: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of voxels of one zone that share a face, numbered in the order of the nonzero voxels."""
     flat, inside = zone.ravel(), np.flatnonzero(zone)
     number = np.cumsum(flat > 0, dtype=np.int32) - 1
-    pairs = [(inside[flat[inside] == flat[inside + lag]], lag) for lag in np.array(zone.strides) // zone.itemsize]
+    pairs = [(inside[flat[inside] == flat[inside + lag]], lag) for lag in flat_steps(zone)]
     return np.concatenate([number[at] for at, _ in pairs]), np.concatenate([number[at + lag] for at, lag in pairs])
 
 

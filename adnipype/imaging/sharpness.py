@@ -7,6 +7,7 @@ to 0.02, as much as separates controls from MCI, and scanners differ by more tha
 import numpy as np
 
 from adnipype.imaging.filters import convolve, gaussian
+from adnipype.imaging.volume import flat_steps
 
 # Variances of a Gaussian edge, in square millimetres. The target is what a 1 mm clinical scan has.
 TARGET_BLUR = 0.8
@@ -16,7 +17,7 @@ _PROBE_MM = 0.55
 
 def measure_blur(image: np.ndarray, edge: np.ndarray) -> float:
     """The variance of the edges at the flat indices `edge`, from how much a known blur lowers their slope."""
-    lags = np.array(image.strides)[:, None] // image.itemsize
+    lags = flat_steps(image)[:, None]
     before, after = (
         data.take(edge + lags, mode="clip") - data.take(edge - lags, mode="clip")
         for data in (image, gaussian(image, _PROBE_MM))

@@ -12,6 +12,7 @@ from adnipype.imaging.correction import Corrected
 from adnipype.imaging.filters import gaussian
 from adnipype.imaging.priors import Priors
 from adnipype.imaging.templates import LOBES, is_region
+from adnipype.imaging.volume import flat_steps
 from adnipype.jit import kernel
 
 GM, WM, CSF = 1, 2, 3
@@ -67,7 +68,7 @@ def _attached_to_brain(tone: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """What can be reached from well inside the brain without getting brighter: dura and fat lie beyond a dark gap."""
     reached = depth > _WELL_INSIDE
     candidates = np.flatnonzero(~reached & (depth > 0.05) & (tone > _CSF_BORDER - _MIXTURE_WIDTH / 2))
-    strides = np.array(reached.strides)
+    strides = flat_steps(reached)
     # Within the cortex and under it, brightness rises and falls freely.
     _grow_downhill(reached.ravel(), candidates, np.minimum(tone, 1.1).ravel(), np.r_[strides, -strides])
     return reached

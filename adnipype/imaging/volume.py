@@ -44,3 +44,8 @@ class Series:
     frames: list[Volume]
     starts_s: list[float] | None = None  # seconds from injection
     durations_s: list[float] | None = None
+
+
+def flat_steps(data: np.ndarray) -> np.ndarray:
+    """For each axis, how many places on the next voxel lies in the flattened array."""
+    return np.array(data.strides) // data.itemsize

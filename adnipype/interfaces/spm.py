@@ -71,7 +71,7 @@ class PrepareForSPM(Step):
         pose = spm.head_pose(scan, t1_target() if self.inputs.modality == "T1w" else fdg_target())
         # Segment dithers whole numbers before it fits them, but only if they are stored as such.
         whole = scan.data.astype(np.int32)
-        copy = Volume(whole if np.array_equal(whole, scan.data) else scan.data, np.linalg.inv(pose) @ scan.affine)
+        copy = Volume(whole if np.array_equal(whole, scan.data) else scan.data, scan.affine).seen_through(pose)
         return {"out_file": write_volume(copy, folder / "for_spm.nii"), "pose": pose.tolist()}
 
 
