@@ -24,7 +24,7 @@ from adnipype.learning.settings import Settings
 from adnipype.learning.storage import load_model
 from adnipype.simulate import simulate_cohort
 from adnipype.workflows import init_cohort_wf
-from adnipype.workflows.execution import run_linear
+from adnipype.workflows.execution import run_once
 
 POOL = {"CN": 150, "AD": 150}
 TRAINED_PER_GROUP = 50
@@ -44,7 +44,7 @@ def trained_model(run, people, seed, out):
     workflow = init_cohort_wf(settings=Settings(seed=seed, covariates=()), n_procs=2)
     labels = write_table(people[["participant_id", "diagnosis"]], out / "labels.tsv")
     workflow.get_node("inputnode").inputs.trait_set(features=str(run), labels=[str(labels)], out_dir=str(out))
-    run_linear(workflow, out / "work", verbose=False)
+    run_once(workflow, out / "work")
     return load_model(out / "group/models/CN-vs-AD_pet.adnipype")
 
 

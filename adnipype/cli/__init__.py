@@ -62,7 +62,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if words[:1] == [name]:
             import_module(f"adnipype.cli.{name}").add_arguments(command)
-            command.add_argument("-v", "--verbose", action="count", default=0, help="show Nipype's log and tracebacks")
+            command.add_argument("-v", "--verbose", action="store_true", help="show each step and any traceback")
             command.add_argument("--version", action="version", version=version)
             return command.parse_intermixed_args(words[1:], argparse.Namespace(command=name))
     return parser.parse_args(words)

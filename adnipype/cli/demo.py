@@ -4,7 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from adnipype import cli
+import adnipype
+from adnipype.cli.outcome import print_outcome
 from adnipype.cli.simulate import simulate_with_progress
 
 GROUPS = {"CN": 12, "AD": 12}
@@ -13,15 +14,14 @@ DISEASE = {"atrophy": 0.15, "hypometabolism": 0.2}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", type=Path, help="gets simulated/ (the scans) and results/")
-    parser.add_argument("--nprocs", type=int, metavar="N", help="CPUs to use (every core)")
+    parser.add_argument("--nprocs", type=int, metavar="N", help="CPUs to use (those granted)")
 
 
 def main(args: argparse.Namespace) -> int:
-    scans, results = args.out.absolute() / "simulated", args.out.absolute() / "results"
+    scans, results = args.out / "simulated", args.out / "results"
     if not _is_simulated_cohort(scans):
         simulate_with_progress(scans, GROUPS, nprocs=args.nprocs, **DISEASE)
-    options = ["-v"] * args.verbose + ([] if args.nprocs is None else [f"--nprocs={args.nprocs}"])
-    return cli.main(["run", str(scans), str(results), *options])
+    return print_outcome(adnipype.run(scans, results, nprocs=args.nprocs, verbose=args.verbose))
 
 
 def _is_simulated_cohort(folder: Path) -> bool:

@@ -4,7 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from adnipype.cli.options import add_study_options, printable, say, study_options
+import adnipype
+from adnipype.cli.options import add_study_options, given
+from adnipype.errors import InputError
+from adnipype.progress import printable, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,12 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from adnipype.cohort.study import read_study
-    from adnipype.cohort.summary import scans_table
     from adnipype.cohort.tables import format_table
 
-    study = read_study(args.input, study_options(args))
-    table = scans_table(study, {})
+    table = adnipype.inspect(args.input, **given(args, "input", "verbose"))
+    notices, usable = table.attrs["notices"], table["status"].ne("excluded").any()
     if sys.stdout.isatty():
         table = table.drop(columns=["prefix", "simulated"]).astype(object).fillna("").astype(str).map(printable)
         # The long columns go last, where they disturb the others least.
@@ -29,6 +30,7 @@ def main(args: argparse.Namespace) -> int:
     else:
         sys.stdout.buffer.write(format_table(table).encode(errors="backslashreplace"))
     sys.stdout.flush()
-    say(study.notices)
-    study.require_scans()
+    say(*notices)
+    if not usable:
+        raise InputError(f"none of the {len(table)} images found can be used, for the reasons above")
     return 0

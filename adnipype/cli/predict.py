@@ -6,8 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adnipype.cli.options import add_resource_options, add_study_options, positive_float, printable, say, study_options
+import adnipype
+from adnipype.cli.options import add_resource_options, add_study_options, given
 from adnipype.errors import InputError
+from adnipype.progress import printable, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,31 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "input", type=Path, metavar="INPUT", help="a raw scan, a folder, a data set, or a table of scans or of measures"
     )
     add("out", type=Path, metavar="OUT", help="a new or empty folder, or that of an earlier prediction")
-    add("--age", type=positive_float, metavar="YEARS", help="of a single person, to compare with controls of that age")
+    add("--age", type=float, metavar="YEARS", help="of a single person, to compare with controls of that age")
     add_study_options(parser)
     add = parser.add_argument_group("measuring (all else is as in training)").add_argument
     add("--pet-template", type=Path, metavar="FILE", help="your own FDG template, if the model was trained with one")
-    add("--orientation", type=str.upper, metavar="AXES", help="as in LAS, for images whose header states none")
+    add("--orientation", metavar="AXES", help="as in LAS, for images whose header states none")
     add("--allow-other-versions", action="store_true", help="flag, and not refuse, algorithms changed since training")
     add_resource_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    from adnipype.cli.progress import ScanProgress
-    from adnipype.workflows.intake import Options
-    from adnipype.workflows.predict import predict
-    from adnipype.workflows.resources import Resources
-
-    options = Options(
-        study=study_options(args),
-        age=args.age,
-        pet_template=args.pet_template,
-        orientation=args.orientation,
-        allow_other_versions=args.allow_other_versions,
-        resources=Resources.granted(args.nprocs, args.mem_gb, args.work_dir, args.verbose),
-        observer=ScanProgress,
-    )
-    predictions = predict(args.model, args.input, args.out, options=options)
+    predictions = adnipype.predict(args.model, args.input, args.out, **given(args, "model", "input", "out"))
     _print_outcome(predictions, args.out)
     if (predictions["status"] == "excluded").all():
         raise InputError(f"{args.input} holds nothing that this model reads: {predictions['reason'][0]}")
@@ -55,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _print_outcome(predictions: "pd.DataFrame", out: Path) -> None:
     summary = json.loads((out / "prediction.json").read_bytes())
-    say(summary["notes"])
+    say(*summary["notes"])
     for row in predictions.to_dict("records") if len(predictions) <= _MAX_PRINTED else []:
         verdict = "no prediction"
         if row["status"] in ("ok", "flagged"):

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from adnipype.errors import InputError
+from adnipype import progress
 
 _GROUPS = ("CN", "MCI", "AD")
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--voxel-size", type=float, default=1.0, metavar="MM", help="of the T1 scans (%(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same files (%(default)s)")
-    parser.add_argument("--nprocs", type=int, metavar="N", help="people to simulate at once (every core)")
+    parser.add_argument("--nprocs", type=int, metavar="N", help="people to simulate at once (the CPUs granted)")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -48,16 +48,10 @@ def main(args: argparse.Namespace) -> int:
 
 
 def simulate_with_progress(out: Path, groups: dict[str, int], *, nprocs: int | None, **options: Any) -> None:
-    from joblib import cpu_count
-    from rich.console import Console
-    from rich.progress import Progress
+    with progress.shown():
+        from adnipype.simulate import simulate_cohort
+        from adnipype.workflows.resources import Resources
 
-    from adnipype.simulate import simulate_cohort
-
-    if nprocs is not None and nprocs < 1:
-        raise InputError("--nprocs must be 1 or more")
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Simulating", total=sum(groups.values()))
-        simulate_cohort(out, groups, nprocs=nprocs or cpu_count(), on_person=lambda: progress.advance(task), **options)
+        resources = Resources() if nprocs is None else Resources(nprocs)
+        simulate_cohort(out, groups, nprocs=resources.nprocs, **options)
     print(f"Simulated {', '.join(f'{count} {group}' for group, count in groups.items() if count)} in {out}")

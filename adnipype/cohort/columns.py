@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from adnipype.choices import DateOrder, OnConflict
 from adnipype.cohort.dates import as_dates
 from adnipype.cohort.ids import Occasion, identify, known_participant, known_session, label
-from adnipype.cohort.names import name_in_path
+from adnipype.cohort.names import VISIT_WORDS, name_in_path
 from adnipype.cohort.tables import locate, read_table
-from adnipype.errors import InputError
+from adnipype.errors import InputError, require_at_least
 
 # Each role's column names in order of preference, in lower case and without punctuation.
 ROLES = {
@@ -36,11 +37,7 @@ ROLES = {
 
 _FILE_NAME = re.compile(r"/|\.(nii|mgz|img|hdr)|_(t1w?|pet|fdg)$", re.IGNORECASE)
 # As in p01_m12. The person's part must hold a digit, and M12 may well be a man.
-_ID_WITH_VISIT = re.compile(
-    r"(.*\d[a-z]*)[_ -](?:sess?-([a-z\d]+)|((?:visit|session|timepoint|tp|month|year)[_ -]?\d+|baseline|bl|screening|"
-    r"follow[_-]?up\d*|(?-i:m)\d\d\d?|v\d))",
-    re.IGNORECASE,
-)
+_ID_WITH_VISIT = re.compile(rf"(.*\d[a-z]*)[_ -](?:sess?-([a-z\d]+)|({VISIT_WORDS}|(?-i:m)\d\d\d?|v\d))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,14 @@ class LabelOptions:
     id_column: str | None = None
     label_column: str | None = None
     label_map: dict[str, str] = field(default_factory=dict)
-    on_conflict: str = "stop"
-    date_order: str | None = None
+    on_conflict: OnConflict = "stop"
+    date_order: DateOrder | None = None
     window_days: int = 180
     conversion_months: int = 36
     split_mci: bool = False
+
+    def __post_init__(self) -> None:
+        require_at_least(self, window_days=1, conversion_months=1)
 
 
 def plain(name: str) -> str:

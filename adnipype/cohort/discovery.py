@@ -11,7 +11,7 @@ import pandas as pd
 from adnipype.cohort.adni import adni_scan
 from adnipype.cohort.bids import bids_scans, bids_tables, describe_pet, is_bids
 from adnipype.cohort.columns import LabelOptions, column_for, occasions, read_people_table
-from adnipype.cohort.files import stem
+from adnipype.cohort.files import sidecar_of, stem
 from adnipype.cohort.ids import Occasion, known_participant, label
 from adnipype.cohort.names import FRAME, PET, T1, NameParts, modality_in, name_in_path
 from adnipype.cohort.scan import Scan
@@ -78,7 +78,7 @@ def _named_scan(image: Found, occasion: Occasion, shown: str, names: list[str], 
         levels = {"masked": "t88masked", "t88": "t88", "sbj_111": "averaged", "mpr-": "raw"}
         scan.level = next((level for word, level in levels.items() if word in name), "")
     if scan.modality == PET:
-        sidecar = image.path.with_name(f"{stem(image.path)}.json")
+        sidecar = sidecar_of(image.path)
         scan = describe_pet(scan, [sidecar] if sidecar.exists() else [], names, tracer)
     return scan
 

@@ -1,6 +1,7 @@
 """File names, and writes that are whole or absent."""
 
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -11,10 +12,16 @@ from typing import Any
 IMAGE_SUFFIX = re.compile(r"\.(nii(\.gz)?|mgz|mgh|(nifti\.|i\.)?hdr(\.gz)?|(nifti\.)?img(\.gz)?|v|i)$", re.IGNORECASE)
 PARTIAL_SUFFIX = ".partial"
 
+PathLike = str | os.PathLike[str]
+
 
 def stem(path: Path) -> str:
     """A file's name without its image extension."""
     return IMAGE_SUFFIX.sub("", path.name)
+
+
+def sidecar_of(image: Path) -> Path:
+    return image.with_name(f"{stem(image)}.json")
 
 
 @contextmanager

@@ -16,12 +16,10 @@ from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
-from adnipype.cohort.files import atomic_write, stem
+from adnipype.cohort.files import PathLike, atomic_write, sidecar_of
 from adnipype.cohort.orientation import world_affine
 from adnipype.errors import ScanError
 from adnipype.imaging.volume import Series, Volume
-
-PathLike = str | os.PathLike[str]
 
 # A 0.4 mm T1 has 260 million voxels, and 60 PET frames of 400 x 400 x 109 have 1,050 million.
 MAX_FRAME_VOXELS = 800_000_000
@@ -129,7 +127,7 @@ def read_sidecar(path: Path) -> dict[str, Any]:
 
 def own_timing(image_path: Path) -> dict[str, Any]:
     """The frame times in the sidecar beside an image."""
-    sidecar = image_path.with_name(f"{stem(image_path)}.json")
+    sidecar = sidecar_of(image_path)
     return timing_in(read_sidecar(sidecar)) if sidecar.exists() else {}
 
 

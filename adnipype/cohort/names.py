@@ -35,10 +35,9 @@ _DERIVED = re.compile(
     + r"|^(?:m?wr?|sm?wr?)c[1-6]|^r?c[1-6](?=[a-z]{3})|^i?y_",  # SPM's tissue maps and fields
     re.IGNORECASE,
 )
-_VISIT = _words(
-    r"(?:visit|session|timepoint|tp|month|year)[_ -]?\d+|baseline|bl|screening|follow[_-]?up\d*|"
-    r"(?<=[_ -])(?:m\d\d\d?|v\d\d?)(?!\d)"
-)
+VISIT_WORDS = r"(?:visit|session|timepoint|tp|wave|month|year)[_ -]?\d+|baseline|bl|screening|follow[_-]?up\d*"
+# After letters alone, as in AD_M01, a capital M is a man and not a month.
+_VISIT = _words(rf"{VISIT_WORDS}|(?<=[_ -])(?!(?<=[a-z].)(?-i:M))(?:m\d\d\d?|v\d\d?)(?!\d)")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)-(\d\d)-(\d\d)(?:_\d\d_\d\d_\d\d(?:\.\d)?)?(?!\d)")
 FRAME = _words(r"(?:frame|frm)[_ -]?\d+")
 _FILLER = _words(

@@ -1,7 +1,9 @@
 """The output folder: whose it is, and who is writing to it."""
 
 import fcntl
+import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +53,17 @@ def written_by(folder: Path) -> str:
 
 def is_simulated(folder: Path) -> bool:
     return _description(Path(folder)).get("Simulated") is True
+
+
+def comes_from_simulation(path: Path) -> bool:
+    """Whether `path` lies in a simulated data set. A scan's file is at most four levels down."""
+    return any(map(is_simulated, [path.resolve(), *path.resolve().parents][:5]))
+
+
+def scratch_folder(out: Path, work_dir: Path | None, job: str) -> Path:
+    """The same on every run, so that a rerun clears what a killed one left."""
+    name = hashlib.sha256(os.fsencode(out.resolve() / job)).hexdigest()[:16]
+    return (work_dir or out.resolve() / PRIVATE / "work") / f"adnipype_{name}"
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from adnipype.cohort.files import stem, write_json
+from adnipype.cohort.files import sidecar_of, write_json
 from adnipype.cohort.scan import Scan
 
 
@@ -90,7 +90,7 @@ def _input_files(scan: Scan) -> list[Path]:
     companions = []
     for path in scan.files if scan.format == "image" else []:
         if len(scan.files) > 1:
-            companions.append(path.with_name(f"{stem(path)}.json"))
+            companions.append(sidecar_of(path))
         for header, others in ((".hdr", (".img", ".mat")), (".HDR", (".IMG",)), (".img", (".hdr", ".mat"))):
             if header in path.suffixes:
                 companions += [path.with_name(path.name.replace(header, other)) for other in others]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adnipype.cohort.features import Features
 from adnipype.cohort.files import replacing, write_json
 from adnipype.cohort.outputs import written_by
 from adnipype.cohort.tables import write_table
 from adnipype.learning.evaluation import RESULT_COLUMNS, Evaluation, methods_paragraph, selection_frequency
 from adnipype.learning.planning import head_counts
+from adnipype.learning.samples import Features
 
 
 def publish(

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import re
 import unicodedata
 import warnings
@@ -16,10 +15,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adnipype.cohort.files import atomic_write
+from adnipype.cohort.files import PathLike, atomic_write
 from adnipype.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+MISSING_CODES = (-1, -4)  # as ADNI and AIBL write a missing value
 _MISSING = {"", "n/a", "na", "#n/a", "nan", "null", "."}
 _FORMULA = re.compile(r"'*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 Rows = dict[int, list[str]]  # by row number in the file
 
 
-def read_table(path: str | os.PathLike[str], *, is_header: Callable[[list[str]], bool] | None = None) -> pd.DataFrame:
+def read_table(path: PathLike, *, is_header: Callable[[list[str]], bool] | None = None) -> pd.DataFrame:
     """A CSV, TSV or xlsx table as stripped text, with "" for a missing value.
 
     The index is the row's number in the file, for messages. `as_numbers` converts a column.
@@ -78,6 +78,16 @@ def as_numbers(column: pd.Series) -> pd.Series:
     return pd.Series(numbers, column.index, float, column.name)
 
 
+def numbers_or_none(column: pd.Series) -> pd.Series | None:
+    """None for a column of words. One word among numbers is an error that names its row."""
+    filled = column[column != ""]
+    if filled.str.fullmatch(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?\.?").sum() * 2 < len(filled):
+        return None
+    numbers = as_numbers(column)
+    codes = numbers.isin(MISSING_CODES)  # beside positive values only, they can be nothing else
+    return numbers.mask(codes) if (numbers[~codes].dropna() > 0).all() and numbers[~codes].nunique() > 4 else numbers
+
+
 def as_number(cell: str) -> float | None:
     """One cell as a number, if it is one."""
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace(",", ".")
@@ -98,10 +108,16 @@ def format_table(frame: pd.DataFrame) -> str:
     return stream.getvalue()
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
+def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
     """Save `frame` without its index, whole or not at all."""
     atomic_write(Path(path), format_table(frame))
     return Path(path)
+
+
+def load_output(path: Path) -> pd.DataFrame:
+    """A table that `write_table` wrote, with its numbers as numbers. An ID such as 007 stays text."""
+    text = ("participant_id", "session_id", "predicted", "diagnosis", "path", "site")
+    return pd.read_csv(path, sep="\t", dtype=dict.fromkeys(text, str), na_values="n/a", keep_default_na=False)
 
 
 def _cell(value: Any) -> str:

@@ -21,4 +21,6 @@ def discrete_compactness(mask: np.ndarray) -> float:
         return float("nan")
     shared_faces = sum(np.count_nonzero(view[1:] & view[:-1]) for view in (mask.swapaxes(0, a) for a in range(3)))
     exposed_faces = 6 * n - 2 * shared_faces
-    return float((n - exposed_faces / 6) / (n - np.cbrt(n) ** 2))
+    side = np.cbrt(n)
+    side -= (side**3 - n) / (3 * side**2)  # on some processors the cube root of 27 is not quite 3
+    return float((n - exposed_faces / 6) / (n - side**2))

@@ -9,10 +9,10 @@ from adnipype.errors import ScanError
 from adnipype.imaging.bias import Levels, fit_bias
 from adnipype.imaging.denoise import denoise, noise_level
 from adnipype.imaging.filters import blur_to, gaussian
-from adnipype.imaging.priors import Priors
+from adnipype.imaging.priors import WELL_INSIDE, Priors
 from adnipype.imaging.registration import usable
 from adnipype.imaging.resample import CUBIC, NEAREST, corners, crop, resample
-from adnipype.imaging.sharpness import equalize
+from adnipype.imaging.sharpness import PROBE_MM, equalize
 from adnipype.imaging.volume import Volume
 
 
@@ -47,7 +47,7 @@ def correct(scan: Volume, priors: Priors) -> Corrected:
     image, levels = fit_bias(image, priors, rounds=4)
     contrast = levels.wm - levels.gm
     white_border = np.flatnonzero(
-        (np.abs(gaussian(image, 0.55) - levels.gm - contrast / 2) < contrast / 10) & (priors.depth > 0.9)
+        (np.abs(gaussian(image, PROBE_MM) - levels.gm - contrast / 2) < contrast / 10) & (priors.depth > WELL_INSIDE)
     )
     image, blur = equalize(image, white_border, contrast / noise)
     # Blur moves the levels, so they are found again. The noisier the image, the less local its field can be.

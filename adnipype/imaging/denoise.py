@@ -10,6 +10,8 @@ from adnipype.jit import kernel
 
 _PATCH = [np.array([0.3, 0.4, 0.3])] * 3
 _MAD_PER_SIGMA = 0.6745
+# In noise variances: patches that differ by less than the first weigh in full, and the weight fades over the second.
+_ALIKE, _FADE = 1.2, 2.4
 
 
 def noise_level(data: np.ndarray, uniform: np.ndarray) -> float:
@@ -47,11 +49,7 @@ def denoise(data: np.ndarray, noise: float) -> np.ndarray:
         lag = int(np.dot(offset, flat_steps(padded)))
         _squared_differences(flat[:-lag], flat[lag:], squares.ravel())
         weights = convolve(squares, _PATCH).ravel()
-        _weigh(weights, np.float32(AL * noise**2), np.float32(1 / (RATE * noise**2)))
+        _weigh(weights, np.float32(_ALIKE * noise**2), np.float32(1 / (_FADE * noise**2)))
         _add(weights, flat[lag:], totals, counts)
         _add(weights, flat[:-lag], totals[lag:], counts[lag:])
     return np.ascontiguousarray((totals / counts).reshape(padded.shape)[1:-1, 1:-1, 1:-1])
-
-
-AL = 1.2
-RATE = 2.4

@@ -8,7 +8,7 @@ import numpy as np
 from adnipype.errors import ScanError
 from adnipype.imaging.affine import RIGID, fit_linear, rotation_of, shift
 from adnipype.imaging.filters import blur_to, gaussian, smooth
-from adnipype.imaging.registration import Pyramid, Target, fit_affine, usable
+from adnipype.imaging.registration import Pyramid, Target, fit_affine, refit_past_padding, signal_share, usable
 from adnipype.imaging.resample import canonical, grid_points, resample, sample
 from adnipype.imaging.scaling import brightest
 from adnipype.imaging.targets import PET_STEP_MM, fdg_target, pet_target, register_pet
@@ -27,12 +27,15 @@ def own_target(image: Volume) -> Target:
 
 def register_through_t1(scan: Volume, t1_warp: Warp) -> Warp:
     """The T1's warp, then the rigid move that lays the FDG template, so warped, on the PET."""
-    target, images = fdg_target(), Pyramid(usable(scan), PET_STEP_MM)
+    scan = usable(scan)
+    target, images = fdg_target(), Pyramid(scan, PET_STEP_MM)
     level = target.level(PET_STEP_MM)
     alone, centre = fit_affine(target, images), np.r_[level.points.mean(axis=0), 1]
     turn = rotation_of(alone @ np.linalg.inv(t1_warp.matrix))
     start = shift((alone @ centre)[:3]) @ turn @ shift(-(t1_warp.matrix @ centre)[:3])
-    return t1_warp.then(fit_linear(replace(level, points=t1_warp(level.points)), images[PET_STEP_MM], start, RIGID)[0])
+    on_t1 = replace(level, points=t1_warp(level.points))
+    move, _ = fit_linear(on_t1, images[PET_STEP_MM], start, RIGID)
+    return t1_warp.then(refit_past_padding(on_t1, images, signal_share(scan), move, RIGID))
 
 
 def in_template_space(scan: Volume, warp: Warp) -> Volume:

@@ -19,6 +19,7 @@ from adnipype.imaging.warp import Warp
 
 _MARGIN_MM = 8
 _LONGEST_HEAD_MM = 280
+WELL_INSIDE = 0.9  # a `depth`, about 3 mm under the expected surface
 LABEL_IMAGES = ("atlas", "parcels")
 
 

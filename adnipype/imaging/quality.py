@@ -108,7 +108,7 @@ def _registration_figures(scan: Volume, images: Pyramid, warp: Warp, target: Tar
     scales = np.linalg.svd(warp.matrix[:3, :3], compute_uv=False)
     return {
         "template_fit": -mismatch(mismatch.points)[0],
-        **_coverage(signal, refit_past_padding(target, images, signal, warp.matrix)),
+        **_coverage(signal, refit_past_padding(level, images, signal, warp.matrix)),
         "head_ml": scales.prod() * len(lattice("intracranial")) * np.linalg.det(PET_GRID.affine) / 1000,
         "stretch": scales.max() / scales.min(),
         "turn_degrees": np.degrees(Rotation.from_matrix(rotation_of(warp.matrix)[:3, :3]).magnitude()),

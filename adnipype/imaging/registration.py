@@ -6,7 +6,7 @@ import numpy as np
 
 from adnipype.errors import ScanError
 from adnipype.imaging import cosine, pose
-from adnipype.imaging.affine import fit_linear
+from adnipype.imaging.affine import AFFINE, fit_linear
 from adnipype.imaging.filters import blur_to, smooth
 from adnipype.imaging.resample import canonical, grid_points, resample, sample
 from adnipype.imaging.similarity import Level, Mismatch
@@ -96,9 +96,10 @@ def _clear_of_padding(level: Level, signal: Volume, matrix: np.ndarray) -> Level
     return level.only(np.flatnonzero(sample(signal.seen_through(matrix), level.points) > 0.85))
 
 
-def refit_past_padding(target: Target, scan: Pyramid, signal: Volume, matrix: np.ndarray) -> np.ndarray:
+def refit_past_padding(
+    whole: Level, scan: Pyramid, signal: Volume, matrix: np.ndarray, freedom: int = AFFINE
+) -> np.ndarray:
     """Let go of the padding's edge, which a first fit takes for the brain's and squeezes the template into."""
-    whole = target.level(AFFINE_STEP_MM)
     share = 1.0
     for _ in range(3):
         level = _clear_of_padding(whole, signal, matrix)
@@ -107,7 +108,7 @@ def refit_past_padding(target: Target, scan: Pyramid, signal: Volume, matrix: np
             raise ScanError("Most of the brain has no signal at all.")
         if abs(share - before) < 0.002:
             break
-        matrix, _ = fit_linear(level, scan[AFFINE_STEP_MM], matrix, evaluations=15)
+        matrix, _ = fit_linear(level, scan[AFFINE_STEP_MM], matrix, freedom, evaluations=15)
     return matrix
 
 

@@ -12,7 +12,7 @@ from adnipype.imaging.volume import flat_steps
 # Variances of a Gaussian edge, in square millimetres. The target is what a 1 mm clinical scan has.
 TARGET_BLUR = 0.8
 _MOST_SHARPENING, _MOST_BLURRING = 0.4, 0.65
-_PROBE_MM = 0.55
+PROBE_MM = 0.55
 
 
 def measure_blur(image: np.ndarray, edge: np.ndarray) -> float:
@@ -20,12 +20,12 @@ def measure_blur(image: np.ndarray, edge: np.ndarray) -> float:
     lags = flat_steps(image)[:, None]
     before, after = (
         data.take(edge + lags, mode="clip") - data.take(edge - lags, mode="clip")
-        for data in (image, gaussian(image, _PROBE_MM))
+        for data in (image, gaussian(image, PROBE_MM))
     )
     steepness = (after**2).sum(axis=0)
     clear = steepness >= max(np.median(steepness), 1e-12)
     ratio = np.median((before * after).sum(axis=0)[clear] / steepness[clear])
-    return _PROBE_MM**2 / max(float(ratio) ** 2 - 1, 0.01)
+    return PROBE_MM**2 / max(float(ratio) ** 2 - 1, 0.01)
 
 
 def equalize(image: np.ndarray, edge: np.ndarray, contrast_to_noise: float) -> tuple[np.ndarray, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from adnipype.imaging.cosine import Stage
 from adnipype.imaging.filters import smooth
 from adnipype.imaging.registration import (
+    AFFINE_STEP_MM,
     Pyramid,
     Target,
     fit_affine,
@@ -82,5 +83,5 @@ def register_t1(scan: Volume) -> Warp:
 def register_pet(scan: Volume, target: Target) -> Warp:
     scan = usable(scan)
     images, signal = Pyramid(scan, PET_STEP_MM), signal_share(scan)
-    matrix = refit_past_padding(target, images, signal, fit_affine(target, images))
+    matrix = refit_past_padding(target.level(AFFINE_STEP_MM), images, signal, fit_affine(target, images))
     return fit_warp(target, images, matrix, PET_STEP_MM, signal)

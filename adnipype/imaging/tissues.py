@@ -10,7 +10,7 @@ import numpy as np
 
 from adnipype.imaging.correction import Corrected
 from adnipype.imaging.filters import gaussian
-from adnipype.imaging.priors import Priors
+from adnipype.imaging.priors import WELL_INSIDE, Priors
 from adnipype.imaging.templates import LOBES, is_region
 from adnipype.imaging.volume import flat_steps
 from adnipype.jit import kernel
@@ -25,7 +25,6 @@ _PRIOR_SHIFT, _DEEP_NUCLEI_SHIFT, _VENTRICLE_SHIFT = 0.05, 0.3, 0.7
 _OUTSIDE_SHIFT = 0.8
 _UPHILL_TOLERANCE = 0.1
 
-_WELL_INSIDE = 0.9  # a depth, about 3 mm under the expected surface
 _GROWTH_MM = 8
 
 
@@ -66,7 +65,7 @@ def _grow_downhill(reached: np.ndarray, candidates: np.ndarray, height: np.ndarr
 
 def _attached_to_brain(tone: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """What can be reached from well inside the brain without getting brighter: dura and fat lie beyond a dark gap."""
-    reached = depth > _WELL_INSIDE
+    reached = depth > WELL_INSIDE
     candidates = np.flatnonzero(~reached & (depth > 0.05) & (tone > _CSF_BORDER - _MIXTURE_WIDTH / 2))
     strides = flat_steps(reached)
     # Within the cortex and under it, brightness rises and falls freely.
@@ -88,7 +87,7 @@ def weigh(corrected: Corrected, priors: Priors) -> Evidence:
     deep_nuclei = gaussian(is_region("deep")[priors.atlas], 0.8)
     named_grey = gaussian(is_region(*LOBES, "insula", "deep", "cerebellum")[priors.atlas], 1) > 0.2
     # Here a grey-looking voxel is a lesion, or the blend of white matter and CSF in a ventricle's wall.
-    no_grey = np.maximum(1 - gaussian(priors.gm * named_grey, 2) / 0.12, 0) * (priors.depth > _WELL_INSIDE)
+    no_grey = np.maximum(1 - gaussian(priors.gm * named_grey, 2) / 0.12, 0) * (priors.depth > WELL_INSIDE)
     # The brainstem does hold grey nuclei, which no prior places.
     no_grey *= 1 - np.minimum(2 * gaussian(is_region("brainstem", "pons")[priors.atlas], 1), 1)
     # And here it is the choroid plexus.

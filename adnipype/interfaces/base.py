@@ -1,7 +1,7 @@
 """What every adnipype interface shares."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from nipype.interfaces.base import File, SimpleInterface, traits
 
@@ -23,6 +23,15 @@ def required_file(description: str) -> Any:
 
 def made_file(description: str) -> Any:
     return File(exists=True, desc=description)
+
+
+def file_list(description: str, **metadata: Any) -> Any:
+    return traits.List(File(exists=True), desc=description, **metadata)
+
+
+def choice(values: Any, description: str) -> Any:
+    """One of the values of a Literal type, and by default the first."""
+    return traits.Enum(*get_args(values), usedefault=True, desc=description)
 
 
 class Step(SimpleInterface):

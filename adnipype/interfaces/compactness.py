@@ -12,27 +12,24 @@ from adnipype.imaging.structures import measure
 from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
 
 
-class _Inputs(BaseInterfaceInputSpec):
-    in_file = required_file("a mask or label image, in which 0 is background")
-    structures = traits.Dict(
-        traits.Str, traits.List(traits.Int), desc="the labels that make up each row; by default, a row for each label"
-    )
-    algorithm_version = algorithm_version(1)
-
-
-class _Outputs(TraitedSpec):
-    out_file = made_file("a table of structure, volume_ml, nv (the share of all labelled voxels) and dc")
-    volumes_ml = traits.Dict(traits.Str, traits.Float, desc="the volume of each structure")
-
-
 class MeasureCompactness(Step):
     """Measure volume, normalized volume and discrete compactness on the image's own grid.
 
     Compactness depends on voxel size and orientation, so compare it only between images on like grids.
     """
 
-    input_spec = _Inputs
-    output_spec = _Outputs
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = required_file("a mask or label image, in which 0 is background")
+        structures = traits.Dict(
+            traits.Str,
+            traits.List(traits.Int),
+            desc="the labels that make up each row; by default, a row for each label",
+        )
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        out_file = made_file("a table of structure, volume_ml, nv (the share of all labelled voxels) and dc")
+        volumes_ml = traits.Dict(traits.Str, traits.Float, desc="the volume of each structure")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         measures = measure(read_labels(self.inputs.in_file), self.inputs.structures or None)

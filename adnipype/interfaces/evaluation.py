@@ -3,7 +3,6 @@
 `OUT/group` is not touched until the last of them, so a failure leaves the results of an earlier run whole.
 """
 
-import pickle
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, File, Trai
 from adnipype.cohort.columns import LabelOptions
 from adnipype.cohort.features import read_features
 from adnipype.cohort.results import publish
-from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
-from adnipype.interfaces.features import load_matrix, save_map, save_matrix
+from adnipype.interfaces.base import Step, algorithm_version, file_list, made_file, required_file
+from adnipype.interfaces.states import load_matrix, load_state, save_map, save_matrix, save_state
 from adnipype.learning.evaluation import evaluate, selection_frequency
 from adnipype.learning.parallel import affordable_threads
 from adnipype.learning.refitting import ImageFit, assemble, parts_on_everyone, start_fits
@@ -23,21 +22,6 @@ from adnipype.learning.samples import Samples
 from adnipype.learning.settings import Settings
 from adnipype.learning.storage import SUFFIX, model_bytes
 from adnipype.learning.training import Training
-
-
-def _store(value: Any, path: Path) -> str:
-    with path.open("wb") as stream:
-        pickle.dump(value, stream, protocol=5)
-    return str(path)
-
-
-def _restore(path: str) -> Any:
-    with Path(path).open("rb") as stream:
-        return pickle.load(stream)
-
-
-def _files(desc: str, **metadata: Any) -> Any:
-    return traits.List(File(exists=True), desc=desc, **metadata)
 
 
 class _Step(Step):
@@ -53,24 +37,21 @@ class _Resources(_StepInputs):
     mem_gb = traits.Float(4, usedefault=True, nohash=True, desc="fewer threads run where they would need more")
 
 
-class _ValidateInputs(_Resources):
-    features = traits.Str(mandatory=True, desc="a run's group/scans.tsv, a table of measures, or a folder of images")
-    labels = _files("tables of diagnoses and covariates", usedefault=True)
-    label_options = traits.Instance(LabelOptions, (), usedefault=True, desc="how to read those")
-    settings = traits.Instance(Settings, (), usedefault=True, desc="what to evaluate")
-
-
-class _ValidateOutputs(TraitedSpec):
-    state = made_file("the evaluation, for the later steps")
-    training_sets = _files("everyone's images, for each model that needs them")
-    n_factors = traits.List(traits.Int, desc="for each training set, as its inner folds chose")
-
-
 class Validate(_Step):
     """Run every method through nested cross-validation, and make ready to refit the primary ones on everyone."""
 
-    input_spec = _ValidateInputs
-    output_spec = _ValidateOutputs
+    class input_spec(_Resources):
+        features = traits.Str(
+            mandatory=True, desc="a run's group/scans.tsv, a table of measures, or a folder of images"
+        )
+        labels = file_list("tables of diagnoses and covariates", usedefault=True)
+        label_options = traits.Instance(LabelOptions, (), usedefault=True, desc="how to read those")
+        settings = traits.Instance(Settings, (), usedefault=True, desc="what to evaluate")
+
+    class output_spec(TraitedSpec):
+        state = made_file("the evaluation, for the later steps")
+        training_sets = file_list("everyone's images, for each model that needs them")
+        n_factors = traits.List(traits.Int, desc="for each training set, as its inner folds chose")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
@@ -88,17 +69,10 @@ class Validate(_Step):
         fits = start_fits(evaluation, hand_over, n_threads)
         waiting = [fit for fit in fits.values() if isinstance(fit, ImageFit)]
         return {
-            "state": _store((features, evaluation, fits), folder / "evaluation.pickle"),
+            "state": save_state((features, evaluation, fits), folder / "evaluation.pickle"),
             "training_sets": [fit.handle for fit in waiting],
             "n_factors": [fit.n_factors for fit in waiting],
         }
-
-
-class _ModelInputs(_StepInputs):
-    state = required_file("from Validate")
-    t_maps = _files("from SelectVoxels, one for each training set", mandatory=True)
-    factor_states = _files("from ExtractFactorLoadings, likewise", mandatory=True)
-    patterns = _files("from ExtractFactorLoadings, likewise", mandatory=True)
 
 
 class _Made(TraitedSpec):
@@ -108,12 +82,17 @@ class _Made(TraitedSpec):
 class BuildModels(_Step):
     """Fit the last classifiers on everyone, and make a model file and maps for each contrast and modality."""
 
-    input_spec = _ModelInputs
+    class input_spec(_StepInputs):
+        state = required_file("from Validate")
+        t_maps = file_list("from SelectVoxels, one for each training set", mandatory=True)
+        factor_states = file_list("from ExtractFactorLoadings, likewise", mandatory=True)
+        patterns = file_list("from ExtractFactorLoadings, likewise", mandatory=True)
+
     output_spec = _Made
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        features, evaluation, rules = _restore(self.inputs.state)
-        files, node_maps = {}, {}
+        features, evaluation, fits = load_state(self.inputs.state)
+        rules, files, node_maps = dict(fits), {}, {}
         waiting = [key for key, fit in rules.items() if isinstance(fit, ImageFit)]
         made = zip(waiting, self.inputs.factor_states, self.inputs.t_maps, self.inputs.patterns, strict=True)
         for key, state_file, t_map, patterns in made:
@@ -137,25 +116,20 @@ class BuildModels(_Step):
         return {"files": files}
 
 
-class _ReplicateInputs(_Resources):
-    input_dir = traits.Str(usedefault=True, desc="the folder of raw scans, for the figure that shows some")
-    state = required_file("from Validate")
-
-
-class _ReplicateOutputs(_Made):
-    summary = traits.Dict(desc="the entries for the report, the paper-protocol results, and notes")
-
-
 class Replicate(_Step):
     """Make both papers' tables and figures, by their own protocol and nested."""
 
-    input_spec = _ReplicateInputs
-    output_spec = _ReplicateOutputs
+    class input_spec(_Resources):
+        input_dir = traits.Str(usedefault=True, desc="the folder of raw scans, for the figure that shows some")
+        state = required_file("from Validate")
+
+    class output_spec(_Made):
+        summary = traits.Dict(desc="the entries for the report, the paper-protocol results, and notes")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         from adnipype.reports.replication import write_replication  # matplotlib is slow to import
 
-        features, evaluation, _ = _restore(self.inputs.state)
+        features, evaluation, _ = load_state(self.inputs.state)
         n_threads = affordable_threads(features.samples, self.inputs.n_threads, self.inputs.mem_gb)
         replications = replicate(evaluation, n_threads)
         details = folder, features.simulated, Path(self.inputs.input_dir)
@@ -169,30 +143,25 @@ class Replicate(_Step):
         return {"files": {name: str(folder / name) for name in names}, "summary": summary}
 
 
-class _PublishInputs(_StepInputs):
-    state = required_file("from Validate")
-    out_dir = traits.Str(mandatory=True, desc="OUT")
-    model_files = traits.Dict(mandatory=True, desc="from BuildModels")
-    replication_files = traits.Dict(usedefault=True, desc="from Replicate")
-    replication = traits.Dict(usedefault=True, desc="Replicate's summary")
-
-
-class _PublishOutputs(TraitedSpec):
-    out_dir = Directory(exists=True, desc="OUT")
-    results_file = made_file("results.tsv")
-    predictions_file = made_file("predictions.tsv")
-    evaluation_file = made_file("evaluation.json: notes, settings and a methods paragraph")
-    model_files = _files("a saved model for each contrast and modality")
-
-
 class PublishResults(_Step):
     """Write the tables to OUT/group, and put the models, maps and figures beside them."""
 
-    input_spec = _PublishInputs
-    output_spec = _PublishOutputs
+    class input_spec(_StepInputs):
+        state = required_file("from Validate")
+        out_dir = traits.Str(mandatory=True, desc="OUT")
+        model_files = traits.Dict(mandatory=True, desc="from BuildModels")
+        replication_files = traits.Dict(usedefault=True, desc="from Replicate")
+        replication = traits.Dict(usedefault=True, desc="Replicate's summary")
+
+    class output_spec(TraitedSpec):
+        out_dir = Directory(exists=True, desc="OUT")
+        results_file = made_file("results.tsv")
+        predictions_file = made_file("predictions.tsv")
+        evaluation_file = made_file("evaluation.json: notes, settings and a methods paragraph")
+        model_files = file_list("a saved model for each contrast and modality")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        features, evaluation, _ = _restore(self.inputs.state)
+        features, evaluation, _ = load_state(self.inputs.state)
         group, files = Path(self.inputs.out_dir, "group"), self.inputs.model_files | self.inputs.replication_files
         publish(group, features, evaluation, files, self.inputs.replication)
         return {

@@ -18,67 +18,43 @@ from nipype.interfaces.base import (
 )
 
 import adnipype  # its estimators load scikit-learn on first use, which applying a state never needs
+from adnipype.choices import Scaling
 from adnipype.cohort.features.stack import Stack, read_stack
-from adnipype.cohort.images import write_volume
 from adnipype.cohort.tables import write_table
 from adnipype.errors import InputError, ScanError
-from adnipype.imaging.volume import Grid, Volume
-from adnipype.interfaces.base import Step, algorithm_version
+from adnipype.imaging.volume import Grid
+from adnipype.interfaces.base import Step, algorithm_version, choice
+from adnipype.interfaces.states import Arrays, load_matrix, save_map, save_matrix
 from adnipype.learning.factors import project
 from adnipype.learning.samples import Voxels
 from adnipype.learning.selection import MIN_INTENSITY, take
 
-Arrays = dict[str, Any]
 
-
-def one_or_more(desc: str, **metadata: Any) -> Any:
+def _one_or_more(desc: str, **metadata: Any) -> Any:
     """Unlike Nipype's multi-objects, this keeps a list of none or of one as a list."""
     return traits.Either(File(exists=True), traits.List(File(exists=True)), desc=desc, **metadata)
-
-
-def save_matrix(path: Path, voxels: Voxels, **arrays: Any) -> str:
-    """Arrays whose columns lie at `voxels`."""
-    np.savez(path, shape=voxels.shape, affine=voxels.affine, indices=voxels.indices, **arrays)
-    return str(path)
-
-
-def load_matrix(path: str, *needed: str) -> tuple[Voxels, Arrays]:
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    if absent := [name for name in ("shape", "affine", "indices", *needed) if name not in arrays]:
-        raise InputError(f"{path} comes from another step: it has no array named {absent[0]}")
-    return Voxels(tuple(arrays["shape"].tolist()), arrays["affine"], arrays["indices"]), arrays
-
-
-def save_map(path: Path, voxels: Voxels, values: np.ndarray) -> str:
-    return str(write_volume(Volume(voxels.image(values), voxels.affine), path))
-
-
-class _SelectInputs(BaseInterfaceInputSpec):
-    in_files = InputMultiObject(File(exists=True), mandatory=True, xor=["in_matrix"], desc="images in one space")
-    in_matrix = one_or_more(
-        "in place of images: a masked matrix, with its labels to fit", mandatory=True, xor=["in_files"]
-    )
-    labels = traits.List(xor=["state_file"], desc="to fit: one of two labels for each image")
-    state_file = one_or_more("to apply: the state of an earlier fit, or one a matrix", xor=["labels"])
-    n_voxels = traits.Range(low=1, value=2000, usedefault=True, desc="how many voxels to keep")
-    min_intensity = traits.Float(MIN_INTENSITY, usedefault=True, desc="drop voxels whose training mean is lower")
-    scaling = traits.Enum("brightest", "none", usedefault=True, desc="first divide each image by its brightest 0.1%")
-    algorithm_version = algorithm_version(1)
-
-
-class _SelectOutputs(TraitedSpec):
-    out_file = one_or_more("images by selected voxels, as the array X")
-    state_file = one_or_more("the fitted state, to apply to other images")
-    t_map = one_or_more("after a fit: t, of the label that sorts last minus the other")
-    mask = one_or_more("after a fit: the selected voxels")
 
 
 class SelectVoxels(Step):
     """Keep the voxels that differ most between two groups of images, by `TTestSelector`."""
 
-    input_spec = _SelectInputs
-    output_spec = _SelectOutputs
+    class input_spec(BaseInterfaceInputSpec):
+        in_files = InputMultiObject(File(exists=True), mandatory=True, xor=["in_matrix"], desc="images in one space")
+        in_matrix = _one_or_more(
+            "in place of images: a masked matrix, with its labels to fit", mandatory=True, xor=["in_files"]
+        )
+        labels = traits.List(xor=["state_file"], desc="to fit: one of two labels for each image")
+        state_file = _one_or_more("to apply: the state of an earlier fit, or one a matrix", xor=["labels"])
+        n_voxels = traits.Range(low=1, value=2000, usedefault=True, desc="how many voxels to keep")
+        min_intensity = traits.Float(MIN_INTENSITY, usedefault=True, desc="drop voxels whose training mean is lower")
+        scaling = choice(Scaling, "first divide each image by its brightest 0.1%")
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        out_file = _one_or_more("images by selected voxels, as the array X")
+        state_file = _one_or_more("the fitted state, to apply to other images")
+        t_map = _one_or_more("after a fit: t, of the label that sorts last minus the other")
+        mask = _one_or_more("after a fit: the selected voxels")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
@@ -125,26 +101,21 @@ class SelectVoxels(Step):
         return stack
 
 
-class _FactorInputs(BaseInterfaceInputSpec):
-    in_file = one_or_more("images by voxels, from SelectVoxels", mandatory=True)
-    n_factors = traits.Either(
-        traits.Int, traits.List(traits.Int), default=17, usedefault=True, desc="to fit: one number, or one a matrix"
-    )
-    state_file = one_or_more("to apply: the state of an earlier fit, or one a matrix")
-    algorithm_version = algorithm_version(1)
-
-
-class _FactorOutputs(TraitedSpec):
-    out_file = one_or_more("a table of loadings, with a row for each image in order")
-    state_file = one_or_more("the fitted state, to apply to other images")
-    patterns = one_or_more("after a fit: a 4-D image of the factor patterns")
-
-
 class ExtractFactorLoadings(Step):
     """Describe each image by its factor loadings, by `FactorLoadings`."""
 
-    input_spec = _FactorInputs
-    output_spec = _FactorOutputs
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = _one_or_more("images by voxels, from SelectVoxels", mandatory=True)
+        n_factors = traits.Either(
+            traits.Int, traits.List(traits.Int), default=17, usedefault=True, desc="to fit: one number, or one a matrix"
+        )
+        state_file = _one_or_more("to apply: the state of an earlier fit, or one a matrix")
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        out_file = _one_or_more("a table of loadings, with a row for each image in order")
+        state_file = _one_or_more("the fitted state, to apply to other images")
+        patterns = _one_or_more("after a fit: a 4-D image of the factor patterns")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         files, applying = _listed(self.inputs.in_file), isdefined(self.inputs.state_file)

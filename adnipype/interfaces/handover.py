@@ -1,10 +1,11 @@
-"""The files in which warps, priors and corrected images pass from one node to the next."""
+"""The files in which scans, warps, priors and corrected images pass from one node to the next."""
 
 from pathlib import Path
 
 import numpy as np
+from nipype.interfaces.base import TraitedSpec
 
-from adnipype.cohort.images import open_image, read_series, read_volume, write_volume
+from adnipype.cohort.images import open_image, read_labels, read_series, read_volume, write_volume
 from adnipype.errors import ScanError
 from adnipype.imaging.bias import Levels
 from adnipype.imaging.correction import Corrected
@@ -12,8 +13,18 @@ from adnipype.imaging.priors import LABEL_IMAGES, Priors
 from adnipype.imaging.tissues import TISSUES
 from adnipype.imaging.volume import Volume
 from adnipype.imaging.warp import Warp
+from adnipype.interfaces.base import made_file
+from adnipype.interfaces.sharing import read_once
 
+XFM = "the ITK displacement field that resamples the scan into template space"
 _STEPS_PER_MM = 32
+
+load_scan = read_once(read_volume)
+load_labels = read_once(read_labels)
+
+
+class XfmOutputs(TraitedSpec):
+    xfm_file = made_file(XFM)
 
 
 def save_warp(warp: Warp, path: Path) -> Path:
@@ -24,6 +35,7 @@ def save_warp(warp: Warp, path: Path) -> Path:
     )
 
 
+@read_once
 def load_warp(path: str) -> Warp:
     components = read_series(path).frames
     if len(components) != 3:
@@ -39,6 +51,7 @@ def save_priors(priors: Priors, path: Path) -> Path:
     return path
 
 
+@read_once
 def load_priors(path: str) -> Priors:
     with np.load(path) as stored:
         images = {
@@ -47,6 +60,7 @@ def load_priors(path: str) -> Priors:
         return Priors(affine=stored["affine"], **images)
 
 
+@read_once
 def load_volume(path: str) -> Volume:
     """A volume on the working grid, laid out in memory as the loops expect."""
     volume = read_volume(path)
@@ -59,6 +73,7 @@ def save_corrected(corrected: Corrected, path: Path) -> Path:
     return write_volume(corrected.image, path, description=numbers)
 
 
+@read_once
 def load_corrected(path: str) -> Corrected:
     *levels, noise, blur = map(float, open_image(path).header["descrip"].item().split())
     return Corrected(load_volume(path), Levels(*levels), noise, blur)

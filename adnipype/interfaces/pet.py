@@ -6,29 +6,36 @@ from typing import Any
 import pandas as pd
 from nipype.interfaces.base import BaseInterfaceInputSpec, File, TraitedSpec, traits
 
+from adnipype.choices import Reference
 from adnipype.cohort.files import write_json
 from adnipype.cohort.images import read_series, read_volume, write_volume
 from adnipype.cohort.tables import write_table
 from adnipype.errors import ScanError
 from adnipype.imaging import frames, pet, quality
+from adnipype.imaging.registration import Target
 from adnipype.imaging.targets import fdg_target, register_pet
 from adnipype.imaging.volume import Volume
 from adnipype.interfaces import handover
-from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
+from adnipype.interfaces.base import Step, algorithm_version, choice, made_file, required_file
 from adnipype.interfaces.series import SeriesInputs
 from adnipype.reports.overlays import draw_pet
 
-REFERENCES = ("brightest", "pons", "cerebellum", "brain")
-
 _STATIC = "a static FDG-PET scan"
-_XFM = "the ITK displacement field that resamples the scan into template space"
 _PREPROC = "the scaled scan in template space at 4 mm, with NaN in brain that it did not cover"
 _DOUBTS = "reasons to flag the scan"
 _DIVISOR = "the scan's own units in 1.0 of the scaled image"
 
 
 def _reference() -> Any:
-    return traits.Enum(*REFERENCES, usedefault=True, desc="what is scaled to 1: the brightest 0.1%, or a region")
+    return choice(Reference, "what is scaled to 1: the brightest 0.1%, or a region")
+
+
+def pet_target_from(template_file: str) -> Target:
+    """What to register to: the user's own template, or ours where there is none."""
+    try:
+        return pet.own_target(read_volume(template_file)) if template_file else fdg_target()
+    except ScanError as error:
+        raise ScanError(f"The PET template cannot be used. {error}") from error
 
 
 class AverageFrames(Step):
@@ -48,29 +55,32 @@ class AverageFrames(Step):
 
 
 class RegisterPET(Step):
-    """Register a PET scan to the template: affine and a cosine-basis warp, or rigidly to a registered T1."""
+    """Register a PET scan to the template: affine, then a cosine-basis warp."""
 
     class input_spec(BaseInterfaceInputSpec):
         in_file = required_file(_STATIC)
-        template = File(exists=True, xor=["t1_xfm"], desc="an FDG template to use in place of ours")
-        t1_xfm = File(exists=True, xor=["template"], desc="the displacement field of the same person's T1")
+        template = File(exists=True, desc="an FDG template to use in place of ours")
         algorithm_version = algorithm_version(1)
 
-    class output_spec(TraitedSpec):
-        xfm_file = made_file(_XFM)
+    output_spec = handover.XfmOutputs
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        scan = read_volume(self.inputs.in_file)
-        if self.inputs.t1_xfm:
-            warp = pet.register_through_t1(scan, handover.load_warp(self.inputs.t1_xfm))
-        elif self.inputs.template:
-            try:
-                target = pet.own_target(read_volume(self.inputs.template))
-            except ScanError as error:
-                raise ScanError(f"The PET template cannot be used. {error}") from error
-            warp = register_pet(scan, target)
-        else:
-            warp = register_pet(scan, fdg_target())
+        warp = register_pet(handover.load_scan(self.inputs.in_file), pet_target_from(self.inputs.template))
+        return {"xfm_file": handover.save_warp(warp, folder / "xfm.nii.gz")}
+
+
+class RegisterPETViaT1(Step):
+    """Give a PET scan the warp of the same person's T1, followed by a rigid move."""
+
+    class input_spec(BaseInterfaceInputSpec):
+        in_file = required_file(_STATIC)
+        t1_xfm = required_file("the displacement field of the same person's T1")
+        algorithm_version = algorithm_version(2)
+
+    output_spec = handover.XfmOutputs
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        warp = pet.register_through_t1(handover.load_scan(self.inputs.in_file), handover.load_warp(self.inputs.t1_xfm))
         return {"xfm_file": handover.save_warp(warp, folder / "xfm.nii.gz")}
 
 
@@ -79,7 +89,7 @@ class ScalePET(Step):
 
     class input_spec(BaseInterfaceInputSpec):
         in_file = required_file(_STATIC)
-        xfm_file = required_file(_XFM)
+        xfm_file = required_file(handover.XFM)
         reference = _reference()
         algorithm_version = algorithm_version(1)
 
@@ -89,7 +99,7 @@ class ScalePET(Step):
         divisor = traits.Float(desc=_DIVISOR)
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        image = pet.in_template_space(read_volume(self.inputs.in_file), handover.load_warp(self.inputs.xfm_file))
+        image = pet.in_template_space(handover.load_scan(self.inputs.in_file), handover.load_warp(self.inputs.xfm_file))
         divisor = pet.reference_value(image, self.inputs.reference)
         scaled = Volume(image.data / divisor, image.affine)
         write_table(
@@ -104,7 +114,7 @@ class CheckPET(Step):
 
     class input_spec(BaseInterfaceInputSpec):
         in_file = required_file(_STATIC)
-        xfm_file = required_file(_XFM)
+        xfm_file = required_file(handover.XFM)
         preproc = required_file(_PREPROC)
         reference = _reference()
         divisor = traits.Float(mandatory=True, desc=_DIVISOR)
@@ -118,6 +128,6 @@ class CheckPET(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         given, image = self.inputs, read_volume(self.inputs.preproc)
         warp = handover.load_warp(given.xfm_file)
-        verdict = quality.check_pet(read_volume(given.in_file), warp, image, given.reference, list(given.doubts))
+        verdict = quality.check_pet(handover.load_scan(given.in_file), warp, image, given.reference, list(given.doubts))
         write_json(verdict | {"reference": given.reference, "divisor": given.divisor}, folder / "qc.json")
         return {"qc": folder / "qc.json", "overlay": draw_pet(image, folder / "overlay.jpg")}

@@ -3,30 +3,24 @@
 Lists of files have an entry for each of the model's rules on images, and none for its rules on measures.
 """
 
-import pickle
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, File, TraitedSpec, traits
+from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, TraitedSpec
 
 from adnipype.cohort.outputs import locked
-from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
-from adnipype.interfaces.features import load_matrix, save_matrix
+from adnipype.interfaces.base import Step, algorithm_version, file_list, made_file, required_file
+from adnipype.interfaces.states import load_matrix, load_state, save_matrix, save_state
 from adnipype.learning.adjustment import Confounds
 from adnipype.learning.assessment import Cases, assess
 from adnipype.learning.model import Model
 from adnipype.reports.predictions import publish_predictions
 
 
-def files(desc: str, **metadata: Any) -> Any:
-    return traits.List(File(exists=True), desc=desc, **metadata)
-
-
 def hand_over(model: Model, cases: Cases, folder: Path) -> dict[str, Any]:
     """The cases, and for each rule on images its matrix and the states that the two feature nodes apply."""
-    (folder / "cases.pickle").write_bytes(pickle.dumps((model, cases)))
     matrices: list[str] = []
     selections, factors = [], []
     for source, X in zip(model.sources, cases.matrices, strict=True):
@@ -38,12 +32,8 @@ def hand_over(model: Model, cases: Cases, folder: Path) -> dict[str, Any]:
             matrices.append(matrix)
             selections.append(save_matrix(folder / f"{prefix}_voxels.npz", kept, fill=rule.fill))
             factors.append(save_matrix(folder / f"{prefix}_factors.npz", kept, patterns=rule.patterns))
-    state = str(folder / "cases.pickle")
+    state = save_state((model, cases), folder / "cases.pickle")
     return {"state": state, "matrices": matrices, "voxel_states": selections, "factor_states": factors}
-
-
-def _restore(path: str) -> Any:
-    return pickle.loads(Path(path).read_bytes())
 
 
 def _confounds(cases: Cases) -> Confounds:
@@ -59,13 +49,13 @@ class RemoveSiteEffects(Step):
     """Take out the site effects that a harmonized model knows. For any other model, the voxels pass through."""
 
     class input_spec(_Inputs):
-        in_files = files("from SelectVoxels", mandatory=True)
+        in_files = file_list("from SelectVoxels", mandatory=True)
 
     class output_spec(TraitedSpec):
-        out_files = files("the same matrices, harmonized")
+        out_files = file_list("the same matrices, harmonized")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        model, cases = _restore(self.inputs.state)
+        model, cases = load_state(self.inputs.state)
         rules = [rule for source in model.sources if source.voxels for rule in source.rules]
         made = []
         for number, (rule, file) in enumerate(zip(rules, self.inputs.in_files, strict=True)):
@@ -80,13 +70,13 @@ class Classify(Step):
     """Give each case its class, probabilities and flags, and validate the model where diagnoses are known."""
 
     class input_spec(_Inputs):
-        loadings = files("from ExtractFactorLoadings", mandatory=True)
+        loadings = file_list("from ExtractFactorLoadings", mandatory=True)
 
     class output_spec(TraitedSpec):
         assessment = made_file("for PublishPredictions")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        model, cases = _restore(self.inputs.state)
+        model, cases = load_state(self.inputs.state)
         loadings = (np.loadtxt(file, skiprows=1, ndmin=2) for file in self.inputs.loadings)
         everyone, confounds = np.arange(len(cases.each)), _confounds(cases)
         margins = [
@@ -96,8 +86,7 @@ class Classify(Step):
             ]
             for source, X in zip(model.sources, cases.matrices, strict=True)
         ]
-        (folder / "assessment.pickle").write_bytes(pickle.dumps(assess(model, cases, np.array(margins))))
-        return {"assessment": str(folder / "assessment.pickle")}
+        return {"assessment": save_state(assess(model, cases, np.array(margins)), folder / "assessment.pickle")}
 
 
 class PublishPredictions(Step):
@@ -118,6 +107,6 @@ class PublishPredictions(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         out = Path(self.inputs.out_dir)
         with locked(out, "group"):
-            publish_predictions(_restore(self.inputs.assessment), out)
+            publish_predictions(load_state(self.inputs.assessment), out)
         names = {"predictions_file": "predictions.tsv", "results_file": "results.tsv", "report_file": "report.html"}
         return {output: str(out / name) for output, name in names.items()}

@@ -9,20 +9,16 @@ from adnipype.interfaces.base import Step, algorithm_version, made_file
 from adnipype.reports.pages import write_report
 
 
-class _Inputs(BaseInterfaceInputSpec):
-    out_dir = Directory(exists=True, mandatory=True, resolve=True, desc="the output folder of `run` or `evaluate`")
-    algorithm_version = algorithm_version(1)
-
-
-class _Outputs(TraitedSpec):
-    report_file = made_file("the cohort's report")
-
-
 class WriteReport(Step):
     """Write `report.html`, and a page for each scan, from what the output folder holds."""
 
-    input_spec = _Inputs
-    output_spec = _Outputs
+    class input_spec(BaseInterfaceInputSpec):
+        out_dir = Directory(exists=True, mandatory=True, resolve=True, desc="the output folder of `run` or `evaluate`")
+        algorithm_version = algorithm_version(1)
+
+    class output_spec(TraitedSpec):
+        report_file = made_file("the cohort's report")
+
     _always_run = True  # Nipype's cache cannot see into a folder
 
     def _compute(self, folder: Path) -> dict[str, Any]:

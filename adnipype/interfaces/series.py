@@ -7,7 +7,7 @@ from typing import Any
 from nipype.interfaces.base import BaseInterfaceInputSpec, File, InputMultiObject
 from nipype.utils.misc import flatten
 
-from adnipype.cohort.files import stem
+from adnipype.cohort.files import sidecar_of
 
 
 class SeriesInputs(BaseInterfaceInputSpec):
@@ -19,6 +19,6 @@ class SeriesInputs(BaseInterfaceInputSpec):
         """Nipype's cache key, with the sidecars: corrected frame times must not meet a stale average."""
         hashed, key = super().get_hashval(hash_method)
         files = map(Path, flatten(list(self.in_file or [])))  # a MapNode holds a list of lists here
-        sidecars = (path.with_name(f"{stem(path)}.json") for path in files)
+        sidecars = (sidecar_of(path) for path in files)
         timing = b"".join(path.read_bytes() for path in sidecars if path.exists())
         return hashed, sha256(key.encode() + timing).hexdigest()[:32]

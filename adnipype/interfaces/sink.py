@@ -17,22 +17,18 @@ from nipype.interfaces.io import add_traits
 from adnipype.cohort.files import replacing
 
 
-class _Inputs(DynamicTraitedSpec, BaseInterfaceInputSpec):
-    prefix = traits.Str(mandatory=True, desc="the path that every saved file begins with")
-
-
-class _Outputs(TraitedSpec):
-    out_files = traits.Dict(traits.Str, traits.Str, desc="the saved files, by input")
-
-
 class SaveOutputs(SimpleInterface):
     """Copy each input to `<prefix>_<suffix>`. A file under its final name is always whole.
 
     `suffixes` names the inputs, as in `SaveOutputs({"dseg": "dseg.nii.gz"})`.
     """
 
-    input_spec = _Inputs
-    output_spec = _Outputs
+    class input_spec(DynamicTraitedSpec, BaseInterfaceInputSpec):
+        prefix = traits.Str(mandatory=True, desc="the path that every saved file begins with")
+
+    class output_spec(TraitedSpec):
+        out_files = traits.Dict(traits.Str, traits.Str, desc="the saved files, by input")
+
     _always_run = True
 
     def __init__(self, suffixes: dict[str, str], **inputs: Any) -> None:

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from nipype.interfaces.base import BaseInterfaceInputSpec, File, TraitedSpec, traits
+from nipype.interfaces.base import BaseInterfaceInputSpec, TraitedSpec, traits
 
+from adnipype.choices import Segmentation
 from adnipype.cohort.files import write_json
-from adnipype.cohort.images import open_image, read_labels, read_volume, write_volume
+from adnipype.cohort.images import open_image, write_volume
 from adnipype.cohort.orientation import world_affine
 from adnipype.imaging import export, meanshift, quality, tissues
 from adnipype.imaging.correction import correct
@@ -16,13 +17,10 @@ from adnipype.imaging.targets import register_t1
 from adnipype.imaging.templates import lobe_numbers
 from adnipype.imaging.volume import Grid, Volume
 from adnipype.interfaces import handover
-from adnipype.interfaces.base import Step, algorithm_version, made_file, required_file
+from adnipype.interfaces.base import Step, algorithm_version, choice, file_list, made_file, required_file
 from adnipype.reports.overlays import draw_t1
 
-SEGMENTATIONS = ("mixture", "meanshift")
-
 _SCAN = "a T1-weighted scan, whole-head or skull-stripped"
-_XFM = "the ITK displacement field that resamples the scan into template space"
 _PRIORS = "the template's images on the scan's working grid"
 _CORRECTED = "the denoised, bias-corrected scan on the working grid"
 _FRACTIONS = "the shares of GM, WM and CSF on the working grid"
@@ -30,7 +28,7 @@ _LOBES = "the nearest lobe, 1..8, at every voxel of the working grid"
 
 
 def _fraction_files(**options: bool) -> Any:
-    return traits.List(File(exists=True), minlen=3, maxlen=3, desc=_FRACTIONS, **options)
+    return file_list(_FRACTIONS, minlen=3, maxlen=3, **options)
 
 
 class RegisterT1(Step):
@@ -40,18 +38,19 @@ class RegisterT1(Step):
         in_file = required_file(_SCAN)
         algorithm_version = algorithm_version(1)
 
-    class output_spec(TraitedSpec):
-        xfm_file = made_file(_XFM)
+    output_spec = handover.XfmOutputs
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        return {"xfm_file": handover.save_warp(register_t1(read_volume(self.inputs.in_file)), folder / "xfm.nii.gz")}
+        return {
+            "xfm_file": handover.save_warp(register_t1(handover.load_scan(self.inputs.in_file)), folder / "xfm.nii.gz")
+        }
 
 
 class WarpPriors(Step):
     """Carry the tissue priors and the atlas to the working grid: 1 mm, rigidly aligned to the template."""
 
     class input_spec(BaseInterfaceInputSpec):
-        xfm_file = required_file(_XFM)
+        xfm_file = required_file(handover.XFM)
         algorithm_version = algorithm_version(1)
 
     class output_spec(TraitedSpec):
@@ -74,7 +73,7 @@ class CorrectBias(Step):
         corrected_file = made_file(_CORRECTED)
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        corrected = correct(read_volume(self.inputs.in_file), handover.load_priors(self.inputs.priors_file))
+        corrected = correct(handover.load_scan(self.inputs.in_file), handover.load_priors(self.inputs.priors_file))
         return {"corrected_file": handover.save_corrected(corrected, folder / "corrected.nii")}
 
 
@@ -84,7 +83,7 @@ class SegmentTissues(Step):
     class input_spec(BaseInterfaceInputSpec):
         corrected_file = required_file(_CORRECTED)
         priors_file = required_file(_PRIORS)
-        method = traits.Enum(*SEGMENTATIONS, usedefault=True, desc="voxel by voxel, or by mean-shift regions")
+        method = choice(Segmentation, "voxel by voxel, or by mean-shift regions")
         algorithm_version = algorithm_version(1)
 
     class output_spec(TraitedSpec):
@@ -124,7 +123,7 @@ class ExportTissues(Step):
 
     class input_spec(BaseInterfaceInputSpec):
         in_file = required_file(_SCAN)
-        xfm_file = required_file(_XFM)
+        xfm_file = required_file(handover.XFM)
         fraction_files = _fraction_files(mandatory=True)
         lobes_file = required_file(_LOBES)
         algorithm_version = algorithm_version(1)
@@ -141,7 +140,7 @@ class ExportTissues(Step):
         header = open_image(self.inputs.in_file)
         grid = Grid(tuple(map(int, header.shape[:3])), world_affine(header, Path(self.inputs.in_file)).affine)
         fractions = [handover.load_volume(file) for file in self.inputs.fraction_files]
-        native = export.on_scan_grid(fractions, read_labels(self.inputs.lobes_file), grid)
+        native = export.on_scan_grid(fractions, handover.load_labels(self.inputs.lobes_file), grid)
         names = ("dseg", "lobes", "gm", "wm", "csf")
         files = {
             name: write_volume(image, folder / f"{name}.nii.gz") for name, image in zip(names, native, strict=True)
@@ -155,7 +154,7 @@ class CheckT1(Step):
 
     class input_spec(BaseInterfaceInputSpec):
         in_file = required_file(_SCAN)
-        xfm_file = required_file(_XFM)
+        xfm_file = required_file(handover.XFM)
         corrected_file = required_file(_CORRECTED)
         fraction_files = _fraction_files(mandatory=True)
         lobes_file = required_file(_LOBES)
@@ -168,9 +167,9 @@ class CheckT1(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         warp, corrected = handover.load_warp(self.inputs.xfm_file), handover.load_corrected(self.inputs.corrected_file)
-        verdict = quality.check_t1(read_volume(self.inputs.in_file), warp, corrected, self.inputs.volumes_ml)
+        verdict = quality.check_t1(handover.load_scan(self.inputs.in_file), warp, corrected, self.inputs.volumes_ml)
         write_json(verdict, folder / "qc.json")
         fractions = [handover.load_volume(file) for file in self.inputs.fraction_files]
-        lobes = read_labels(self.inputs.lobes_file)
+        lobes = handover.load_labels(self.inputs.lobes_file)
         overlay = draw_t1(corrected.image, fractions, lobes, warp.matrix, folder / "overlay.jpg")
         return {"qc": folder / "qc.json", "overlay": overlay}

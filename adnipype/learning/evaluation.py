@@ -9,11 +9,11 @@ import pandas as pd
 
 from adnipype.learning import statistics
 from adnipype.learning.methods import FACTOR_COUNTS
-from adnipype.learning.parallel import PROGRESS
 from adnipype.learning.planning import Plan, make_plan
 from adnipype.learning.samples import Samples
 from adnipype.learning.settings import Settings
 from adnipype.learning.validation import Experiment, Outcome, cross_validate
+from adnipype.progress import counted
 
 _WITH_INTERVALS = ("auc", "sensitivity", "specificity")
 RESULT_COLUMNS = (
@@ -82,9 +82,7 @@ def permutation_p(experiment: Experiment, outcome: Outcome, settings: Settings, 
     # A fold that is a site keeps its mix of diagnoses, so that it can always be fitted.
     blocks = people["site"] if settings.leave_site_out else np.zeros(len(people))
     as_good = 0
-    for done in range(settings.permutations):
-        if done % 20 == 0:
-            PROGRESS.info("%s, %s: %d permutations done.", experiment.modality, experiment.contrast.name, done)
+    for _ in counted(range(settings.permutations), f"Permuting {experiment.contrast.name}, {experiment.modality}"):
         shuffled = people["diagnosis"].groupby(blocks).transform(lambda block: random.permutation(block.to_numpy()))
         diagnosis = dict(zip(people["participant_id"], shuffled, strict=True))
         sources = tuple(

@@ -1,32 +1,29 @@
-"""Independent fits on several cores. Threads share the images, and the compiled loops and BLAS release the GIL."""
+"""Independent tasks on several cores. Threads share the images, and the compiled loops and BLAS release the GIL."""
 
-import logging
-import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from adnipype import progress
 from adnipype.learning.samples import Samples
 
-PROGRESS = logging.getLogger("adnipype.progress")
-_LOG_INTERVAL_S = 15
 _BASE_GB = 0.5
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int) -> list[Result]:
+def parallel_map(
+    function: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int, what: str = "Fitting"
+) -> list[Result]:
     """Results are the same for any number of threads, since BLAS always runs on one."""
-    pool, tasks, results, logged = ThreadPoolExecutor(n_threads), list(tasks), [], time.monotonic()
+    pool, tasks, results = ThreadPoolExecutor(n_threads), list(tasks), []
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1), progress.task(what, len(tasks)) as counter:
             for result in pool.map(function, tasks):
                 results.append(result)
-                if time.monotonic() - logged > _LOG_INTERVAL_S:
-                    logged = time.monotonic()
-                    PROGRESS.info("Fitted %d of %d training sets.", len(results), len(tasks))
+                counter.advance()
         return results
     finally:
         pool.shutdown(cancel_futures=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -133,3 +133,11 @@ def _contents(samples: Samples, rows: np.ndarray) -> pd.Series:
         visits = samples.scans.loc[rows]
         contents[by_chance] += (visits["participant_id"] + "/" + visits["session_id"])[by_chance]
     return contents
+
+
+class Features(NamedTuple):
+    """All that an input offers to an evaluation."""
+
+    samples: list[Samples]
+    notes: list[str]
+    simulated: bool

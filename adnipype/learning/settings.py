@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adnipype.errors import InputError
+from adnipype.choices import Scaling
+from adnipype.errors import InputError, require_at_least
 
+FEATURE_CHOICES = ("columns", "exclude_columns", "pattern", "scaling")  # not for a run, which measures its own
 _LARGE_COHORT = 500
 
 
@@ -27,19 +29,14 @@ class Settings:
     columns: tuple[str, ...] = ()  # of a table of measures: names or patterns
     exclude_columns: tuple[str, ...] = ()
     pattern: str = "*"  # of a folder of images: the file names to use
-    scaling: str | None = None  # of a folder of images: "brightest" or "none"; None goes by the file names
+    scaling: Scaling | None = None  # of a folder of images; None goes by the file names
 
     def __post_init__(self) -> None:
-        least = {"seed": 0, "folds": 2, "repeats": 1, "permutations": 0, "n_voxels": 3, "n_factors": 1}
-        for name, limit in least.items():
-            if (value := getattr(self, name)) is not None and value < limit:
-                raise InputError(f"--{name.replace('_', '-')} must be at least {limit}, not {value}")
+        require_at_least(self, seed=0, folds=2, repeats=1, permutations=0, n_voxels=3, n_factors=1)
         if min(self.replicate_voxels, default=0) < 3:
             raise InputError("--replicate-voxels must be at least 3")
         if self.age_range and not self.age_range[0] <= self.age_range[1]:
             raise InputError("--age-range takes the youngest age, then the oldest")
-        if self.scaling not in (None, "brightest", "none"):
-            raise InputError(f"--scaling is brightest or none, not {self.scaling!r}")
 
     def splits(self, class_sizes: Sequence[int]) -> tuple[int, int]:
         """The number of folds, and of random splits into them.

@@ -1,6 +1,5 @@
 """The HTML reports. Each page is one file that loads nothing else."""
 
-import os
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
@@ -11,9 +10,10 @@ import jinja2
 import pandas as pd
 
 from adnipype import __version__
-from adnipype.cohort.files import atomic_write
+from adnipype.cohort.files import PathLike, atomic_write
 from adnipype.cohort.tables import read_table
 from adnipype.errors import InputError
+from adnipype.progress import counted
 from adnipype.reports import graph, words
 from adnipype.reports.contents import Contents, read_contents
 from adnipype.reports.methods import describe_methods
@@ -24,7 +24,7 @@ from adnipype.reports.quality import ScanEntry, mixed_heads_warning, scan_entrie
 MAX_OVERLAYS = 100
 
 
-def write_report(out_dir: str | os.PathLike[str]) -> Path:
+def write_report(out_dir: PathLike) -> Path:
     """Write OUT/report.html, and a page beside each scan's outputs, from the files in OUT."""
     from adnipype.reports.figures import draw_figures  # matplotlib is slow to import, and only this page needs it
 
@@ -32,7 +32,7 @@ def write_report(out_dir: str | os.PathLike[str]) -> Path:
     contents = read_contents(out)
     scans = scan_entries(contents) if contents.run else []  # `evaluate` measures no scans
     typical = {modality: typical_figures(scans, modality) for modality in {scan.modality for scan in scans}}
-    for scan in scans:
+    for scan in counted(scans, "Writing pages"):
         if scan.prefix:
             _write_scan_page(contents, scan, typical[scan.modality])
     overlays = [(scan, out / scan.file("overlay.jpg")) for scan in scans if scan.prefix]
@@ -64,6 +64,14 @@ def write_page(template: str, path: Path, *, simulated: bool, **values: Any) -> 
     if not path.exists() or path.read_bytes() != page:
         atomic_write(path, page)
     return path
+
+
+def write_graphs(out: Path) -> list[Path]:
+    """Draw each workflow that ran in a file of its own."""
+    drawings = {out / graph.FOLDER / f"{drawing.name}.svg": drawing for drawing in graph.drawings(out)}
+    for path, drawing in drawings.items():
+        atomic_write(path, _environment().get_template("graph.svg").render(graph=drawing))
+    return list(drawings)
 
 
 def _write_scan_page(contents: Contents, scan: ScanEntry, typical: dict[str, float]) -> None:

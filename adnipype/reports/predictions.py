@@ -10,6 +10,7 @@ from adnipype import __version__
 from adnipype.cohort.files import write_json
 from adnipype.cohort.tables import write_table
 from adnipype.learning.assessment import Assessment
+from adnipype.progress import counted
 from adnipype.reports.pages import write_page
 from adnipype.reports.person import SUFFIXES, write_person_page
 
@@ -36,7 +37,7 @@ def publish_predictions(assessment: Assessment, out: Path) -> None:
     }
     write_json(summary, summary_file)
 
-    for number, prefix in enumerate(prefixes):
+    for number, prefix in enumerate(counted(prefixes, "Writing pages")):
         write_person_page(assessment, number, out, prefix)
     write_page(
         "predictions.html",

@@ -1,7 +1,6 @@
 """A simulated cohort on disk, as a BIDS data set with the truth under derivatives/truth."""
 
-import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from adnipype import __version__
-from adnipype.cohort.files import atomic_write, write_json
+from adnipype import __version__, progress
+from adnipype.cohort.files import PathLike, atomic_write, write_json
 from adnipype.cohort.images import write_volume
 from adnipype.cohort.tables import write_table
 from adnipype.errors import InputError
@@ -35,7 +34,7 @@ _PET_SIDECAR = {
 
 
 def simulate_cohort(
-    out_dir: str | os.PathLike[str],
+    out_dir: PathLike,
     groups: Mapping[str, int],
     *,
     modalities: Collection[str] = ("T1w", "pet"),
@@ -44,7 +43,6 @@ def simulate_cohort(
     voxel_mm: float = 1.0,
     seed: int = 0,
     nprocs: int = 1,
-    on_person: Callable[[], object] = lambda: None,
 ) -> Path:
     """Write `groups` (people by diagnosis: CN, MCI, AD) into a new or empty folder, and return it.
 
@@ -74,9 +72,10 @@ def simulate_cohort(
     # Threads share one phantom, and the loops that take the time release the interpreter's lock.
     phantom()
     jobs = (delayed(_write_person)(out, name, person, modalities, voxel_mm) for name, person in people.items())
-    for rows in Parallel(n_jobs=nprocs, prefer="threads", return_as="generator")(jobs):
-        volumes += rows
-        on_person()
+    with progress.task("Simulating", len(people)) as counter:
+        for rows in Parallel(n_jobs=nprocs, prefer="threads", return_as="generator")(jobs):
+            volumes += rows
+            counter.advance()
     write_table(pd.DataFrame(volumes), out / TRUTH / "volumes.tsv")
     disease = [
         {"participant_id": name, "hypometabolism": p.hypometabolism} | {f"loss_{k}": v for k, v in p.loss.items()}

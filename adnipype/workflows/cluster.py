@@ -1,5 +1,6 @@
 """Measuring scans on a cluster: each batch of scans is one Nipype node, and so one job."""
 
+import logging
 import math
 import os
 import shlex
@@ -19,7 +20,6 @@ from adnipype.cohort.files import atomic_write
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.records import read_record, record_path
 from adnipype.errors import InputError
-from adnipype.workflows.execution import prepare_to_run
 from adnipype.workflows.job import Job, give_up
 from adnipype.workflows.participant import Ended, run_here
 from adnipype.workflows.resources import Resources
@@ -41,6 +41,8 @@ class Plugin:
     @classmethod
     def read(cls, text: str, scans_per_job: int | None = None) -> "Plugin":
         """From a plugin's name, or from a YAML file with `plugin` and `plugin_args`."""
+        if scans_per_job is not None and scans_per_job < 1:
+            raise InputError("--scans-per-job must be at least 1")
         names = {name.lower(): name for name in (*_SUBMITTERS, *_LOCAL)}
         try:
             content = {"plugin": text} if text.lower() in names else yaml.safe_load(Path(text).read_bytes())
@@ -59,9 +61,9 @@ class Plugin:
 
     def __call__(self, jobs: list[Job], resources: Resources, ended: Ended) -> None:
         if self.name in _LOCAL:  # our runner stands in, since it outlives a dead worker
-            cpus = 1 if self.name == "Linear" else self.arguments.get("n_procs", resources.cpus)
+            cpus = 1 if self.name == "Linear" else self.arguments.get("n_procs", resources.nprocs)
             run_here(
-                jobs, replace(resources, cpus=cpus, mem_gb=self.arguments.get("memory_gb", resources.mem_gb)), ended
+                jobs, replace(resources, nprocs=cpus, mem_gb=self.arguments.get("memory_gb", resources.mem_gb)), ended
             )
             return
         parent = jobs[0].scratch.parent
@@ -75,11 +77,14 @@ class Plugin:
         logs = jobs[0].out / "logs" / "cluster"
         logs.mkdir(parents=True, exist_ok=True)
         batches = self._batches(jobs)
-        workflow = pe.Workflow("adnipype")
+        workflow = pe.Workflow("adnipype", base_dir=str(folder))
         for name, batch in batches.items():
             workflow.add_nodes([pe.Node(MeasureBatch(batch), name=name, mem_gb=batch[0].recipe.memory_gb + _RUNNER_GB)])
-        prepare_to_run(workflow, folder, verbose=bool(resources.verbose))
-        workflow.config["execution"] |= {"crashdump_dir": str(logs), "stop_on_first_crash": False}
+        workflow.config["execution"] = {
+            "create_report": False,
+            "crashdump_dir": str(logs),
+            "stop_on_first_crash": False,
+        }
         before = {job.name: _written_at(job) for job in jobs}
 
         def on_status(node: pe.Node, status: str) -> None:
@@ -92,12 +97,16 @@ class Plugin:
         runner = type(base.__name__, (_Outlasting, base), {})(
             plugin_args=self.arguments | {"status_callback": on_status}
         )
+        log = logging.getLogger("nipype.workflow")
+        their_level = log.level
+        log.setLevel(logging.INFO if resources.verbose else logging.CRITICAL)
         try:
             workflow.run(plugin=runner)
         except RuntimeError as error:
             if batches:  # otherwise every job has ended, and those that died are on record
                 raise InputError(f"the jobs could not be run: {' '.join(str(error).split())}") from error
         finally:
+            log.setLevel(their_level)
             if isinstance(runner, _Slurm):
                 runner.cancel()
 
@@ -120,7 +129,7 @@ class MeasureBatch(BaseInterface):
         self._jobs = jobs
 
     def _run_interface(self, runtime: Any) -> Any:
-        run_here(self._jobs, Resources.granted(verbose=self._jobs[0].verbose), lambda job, record: None)
+        run_here(self._jobs, Resources(verbose=self._jobs[0].verbose), lambda job, record: None)
         return runtime
 
 

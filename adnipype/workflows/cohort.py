@@ -1,11 +1,22 @@
 """The group level: validate, refit on everyone, and write the results."""
 
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
 from nipype import IdentityInterface, Node, Workflow
 
+from adnipype import progress
 from adnipype.cohort.columns import LabelOptions
+from adnipype.cohort.outputs import scratch_folder
 from adnipype.interfaces.evaluation import BuildModels, PublishResults, Replicate, Validate
 from adnipype.interfaces.features import ExtractFactorLoadings, SelectVoxels
+from adnipype.interfaces.report import WriteReport
 from adnipype.learning.settings import Settings
+from adnipype.reports.graph import record_workflow
+from adnipype.workflows.execution import run_once
+from adnipype.workflows.resources import Resources
 
 _OUTPUTS = ("out_dir", "results_file", "predictions_file", "evaluation_file", "model_files")
 
@@ -62,3 +73,36 @@ def init_cohort_wf(
         workflow.connect(validate, "state", replicate, "state")
         workflow.connect([(replicate, publish, [("files", "replication_files"), ("summary", "replication")])])
     return workflow
+
+
+@progress.task("Evaluating")
+def evaluate_and_report(
+    features: Path,
+    out: Path,
+    source: Path,
+    labels: Sequence[Path],
+    label_options: LabelOptions,
+    settings: Settings,
+    resources: Resources,
+) -> None:
+    """Run the cohort workflow, and the report after it. `source` is what the user gave as the input."""
+    workflow = init_cohort_wf(
+        settings=settings, label_options=label_options, n_procs=resources.nprocs, mem_gb=resources.mem_gb
+    )
+    workflow.get_node("inputnode").inputs.trait_set(
+        features=str(features.absolute()),
+        labels=[str(path.absolute()) for path in labels],
+        out_dir=str(out.absolute()),
+        input_dir=str((source if source.is_dir() else source.parent).absolute()),
+    )
+    workflow.connect(workflow.get_node("outputnode"), "out_dir", Node(WriteReport(), "report"), "out_dir")
+    record_workflow(workflow, out)
+
+    progress.say("Evaluating, with both papers' experiments." if settings.replicate else "Evaluating.")
+    scratch = scratch_folder(out, resources.work_dir, "group")
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        run_once(workflow, scratch, verbose=resources.verbose)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    progress.say(*json.loads((out / "group/evaluation.json").read_bytes())["notes"])

@@ -1,41 +1,33 @@
-"""Running a workflow in a scratch folder of its own, and learning why it stopped."""
+"""Running one of our workflows in a scratch folder that is thrown away afterwards.
 
-import logging
-import re
+Nipype's plugins hash, pickle and copy for every node so that a run can resume, and pass errors on as text. Here the
+records do the resuming, and that bookkeeping would add a tenth to a PET scan's time.
+"""
+
+import time
 from pathlib import Path
 from typing import Any
 
-from adnipype.errors import InputError
+from adnipype.progress import say
 
 
-def prepare_to_run(workflow: Any, scratch: Path, *, verbose: bool) -> None:
-    for name in ("workflow", "interface", "utils"):
-        logging.getLogger(f"nipype.{name}").setLevel(logging.INFO if verbose else logging.CRITICAL)
-    workflow.base_dir = str(scratch)
-    workflow.config["execution"] = {
-        "create_report": False,
-        "crashdump_dir": str(scratch),
-        "crashfile_format": "txt",
-        "stop_on_first_crash": True,
-        "remove_unnecessary_outputs": False,  # the whole folder goes
-        "hash_method": "timestamp",
-    }
+def run_once(workflow: Any, scratch: Path, *, verbose: bool = False) -> None:
+    """Run each node's interface in turn, in this process. The workflow must have no MapNode and no nested workflow."""
+    import networkx as nx  # a run with nothing to do needs neither of these
 
+    from adnipype.interfaces.sharing import shared_reads
 
-def run_linear(workflow: Any, scratch: Path, *, verbose: bool) -> None:
-    """Run the nodes in this process. One that meets bad input raises InputError, with its own message."""
-    prepare_to_run(workflow, scratch, verbose=verbose)
-    try:
-        workflow.run(plugin="Linear")
-    except RuntimeError as error:
-        kind, message = cause_of(error)
-        expected = kind in ("InputError", "ScanError", "OSError", "PermissionError")
-        raise (InputError(message) if expected else RuntimeError(f"{kind}: {message}")) from error
-
-
-def cause_of(error: Exception) -> tuple[str, str]:
-    """The type's name and the message of a node's exception, which Nipype passes on only as text."""
-    if "\n\tKeyboardInterrupt" in str(error):  # Nipype takes Ctrl-C for the node's failure
-        raise KeyboardInterrupt from error
-    raised = re.findall(r"^\t(?:\w+\.)*(\w*Error)(?:: (.*))?$", str(error), re.MULTILINE)
-    return raised[-1] if raised else (type(error).__name__, str(error).partition("\n")[0])
+    graph = workflow._graph  # Nipype has no public way to the edges
+    made: dict[Any, Any] = {}
+    with shared_reads():
+        for node in nx.topological_sort(graph):
+            for source, _, edge in graph.in_edges(node, data=True):
+                node.inputs.trait_set(**{field: getattr(made[source], output) for output, field in edge["connect"]})
+            if node.name in ("inputnode", "outputnode"):
+                made[node] = node.inputs
+                continue
+            (folder := scratch / node.name).mkdir(parents=True)
+            start = time.monotonic()
+            made[node] = node.interface.run(cwd=str(folder)).outputs
+            if verbose:
+                say(f"{workflow.name}.{node.name} took {time.monotonic() - start:.2f} s in {folder}")

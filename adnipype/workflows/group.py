@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,12 +17,13 @@ from adnipype.cohort.study import Study
 from adnipype.cohort.summary import morphometry_table, scans_table
 from adnipype.cohort.tables import format_table, read_table, write_table
 from adnipype.errors import InputError
-from adnipype.workflows.recipes import Settings, as_recorded, code_digest
+from adnipype.progress import say
+from adnipype.workflows.recipes import Measurement, as_recorded, code_digest
 
 EARLIER = "earlier"  # in OUT: results that a later evaluation has replaced
 
 
-def current_records(study: Study, out: Path, settings: Settings) -> dict[str, Record]:
+def current_records(study: Study, out: Path, measurement: Measurement) -> dict[str, Record]:
     """Each kept scan's record. One that is missing or out of date counts as failed.
 
     The settings are taken from the records, which must agree with each other and with any that the user gave.
@@ -43,7 +43,7 @@ def current_records(study: Study, out: Path, settings: Settings) -> dict[str, Re
     if not any(record.settings for record in records.values()):
         raise InputError(f"{out} holds no measurements of these scans. Run the participant level first")
     for modality in (T1, PET):
-        _check_alike(modality, _usable(study, records, modality), as_recorded(settings.arguments(modality)))
+        _check_alike(modality, _usable(study, records, modality), as_recorded(measurement.arguments(modality)))
     return records
 
 
@@ -66,14 +66,12 @@ def update_group(
         unfinished = "theirs" in state
         has_models = any(name.startswith("group/models/") for name in present)
         if present and not unfinished and (has_models or not state_file.exists()):
-            print(f"The earlier results and models are kept in {_keep(out, present)}", file=sys.stderr)
+            say(f"The earlier results and models are kept in {_keep(out, present)}")
         # Results of other scans or settings must not stay beside the new tables, but what the user put here does.
         theirs = state.get("theirs", sorted(present.keys() - state["outputs"].keys()))
         write_json({"theirs": theirs, "outputs": {}}, state_file)
         for name in present.keys() - theirs:
             (out / name).unlink()
-        for scratch in (out / PRIVATE / "work").glob("adnipype_group_*"):  # of a run that was killed
-            shutil.rmtree(scratch)
         for partial in out.rglob(f".*report.html.*{PARTIAL_SUFFIX}"):
             partial.unlink()
 

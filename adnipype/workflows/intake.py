@@ -1,8 +1,7 @@
 """Bringing new data to a saved model. Raw scans go through the workflows, and the settings, that its cohort did."""
 
 import json
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,15 +19,11 @@ from adnipype.learning.assessment import Cases
 from adnipype.learning.model import Model
 from adnipype.reports.words import MODALITIES
 from adnipype.workflows.job import Job, run_job
-from adnipype.workflows.participant import Ended, Observer, measure_scans, run_here
-from adnipype.workflows.recipes import Recipe, Settings, as_recorded
+from adnipype.workflows.participant import Ended, measure_scans, run_here
+from adnipype.workflows.recipes import Measurement, Recipe, as_recorded
 from adnipype.workflows.resources import Resources
 
 Preprocessing = Mapping[str, Mapping[str, Any]]  # "settings" and "versions"
-
-
-def _unobserved() -> AbstractContextManager[Observer]:
-    return nullcontext(Observer())
 
 
 @dataclass(frozen=True)
@@ -40,8 +35,7 @@ class Options:
     pet_template: Path | None = None
     orientation: str | None = None
     allow_other_versions: bool = False
-    resources: Resources = field(default_factory=Resources.granted)
-    observer: Callable[[], AbstractContextManager[Observer]] = _unobserved
+    resources: Resources = field(default_factory=Resources)
 
 
 def read_cases(model: Model, path: Path, out: Path, options: Options) -> Cases:
@@ -51,7 +45,8 @@ def read_cases(model: Model, path: Path, out: Path, options: Options) -> Cases:
     if options.age is not None and not 0 < options.age < 120:
         raise InputError(f"--age is in years, not {options.age:g}")
     if {"sMCI", "pMCI"} & {name for group in model.contrast.groups for name in group}:
-        options = replace(options, study=replace(options.study, labels=replace(options.study.labels, split_mci=True)))
+        split = replace(options.study.label_options, split_mci=True)
+        options = replace(options, study=replace(options.study, label_options=split))
     if written_by(path):
         raise InputError(f"{path} holds adnipype's outputs. Give the raw scans, or a run's group/morphometry.tsv")
     is_table = path.suffix.lower() in TABLE_SUFFIXES and path.is_file()
@@ -73,7 +68,7 @@ def read_cases(model: Model, path: Path, out: Path, options: Options) -> Cases:
 
 
 def _has_measures(path: Path, model: Model, options: Options) -> bool:
-    table = read_people_table(path, options.study.labels)
+    table = read_people_table(path, options.study.label_options)
     return any(named_column(table, name) for name in model.sources[0].features)
 
 
@@ -84,7 +79,7 @@ def _check_one_person(options: Options, people: set[str]) -> None:
 
 def _read_as_given(model: Model, path: Path, options: Options) -> Cases:
     study = options.study
-    if study.participants or study.prefer or study.levels or options.pet_template or options.orientation:
+    if study.participant_label or study.prefer or study.level or options.pet_template or options.orientation:
         raise InputError("The options that choose or measure scans are for raw scans, and this input is not")
     if model.modality == "images":
         return image_cases(path, model, study)
@@ -105,21 +100,20 @@ def _measure(model: Model, path: Path, out: Path, options: Options) -> Cases:
     trained = {source.modality: source.preprocessing for source in model.sources}
     if "through" in trained.get(PET, {}):
         trained.setdefault(T1, trained[PET]["through"])
-    settings = _settings(trained, options)
+    measurement = _measurement(trained, options)
     study = _read_study(path, list(trained), options.study)
     _check_one_person(options, {scan.occasion.participant_id for scan in study.scans})
-    settings.programs()  # a missing SPM stops the job before any folder is made
+    measurement.programs()  # a missing SPM stops the job before any folder is made
     claim_output(out, "predict", inputs=[path], simulated=study.simulated or model.simulated)
-    doubts = [_compare(name, made, vars(Recipe.of(name, settings, out)), options) for name, made in trained.items()]
-    with options.observer() as observer:
-        records = measure_scans(study.scans, out, settings, options.resources, observer=observer, execute=_execute)
+    doubts = [_compare(name, made, vars(Recipe.of(name, measurement, out)), options) for name, made in trained.items()]
+    records = measure_scans(study.scans, out, measurement, options.resources, _execute)
     cases = measured_cases(study, records, out, model)
     for doubt in filter(None, doubts):
         cases.flag_all(doubt)
     return cases
 
 
-def _settings(trained: Mapping[str, Preprocessing], options: Options) -> Settings:
+def _measurement(trained: Mapping[str, Preprocessing], options: Options) -> Measurement:
     used = {name: value for made in trained.values() for name, value in made["settings"].items()}
     given = as_recorded({"template": options.pet_template})["template"]
     if given != used.get("template"):
@@ -129,12 +123,12 @@ def _settings(trained: Mapping[str, Preprocessing], options: Options) -> Setting
             f"--pet-template: {options.pet_template} is not the template that this model was trained with"
             + ("" if used.get("template") else ". Leave the option out")
         )
-    return Settings(
+    return Measurement(
         segmentation=used.get("segmentation"),
         pet_reference=used.get("reference"),
         pet_template=options.pet_template,
         pet_via_t1=used.get("via_t1"),
-        axes=options.orientation,
+        orientation=options.orientation,
         engine=used.get("engine"),
     )
 
@@ -161,9 +155,9 @@ def _compare(modality: str, trained: Preprocessing, now: Preprocessing, options:
 
 def _read_study(path: Path, modalities: list[str], options: StudyOptions) -> Study:
     """The study, with all excluded that the model cannot use."""
-    only = modalities[0] if len(modalities) == 1 else ""
+    only: Any = modalities[0] if len(modalities) == 1 else None
     reads = " with ".join(MODALITIES[name] for name in modalities)
-    if options.modality not in ("", only):
+    if options.modality not in (None, only):
         raise InputError(f"--modality {options.modality}: this model reads {reads}")
     study = read_study(path, replace(options, modality=only))
     partners = {scan.paired_t1 for scan in study.kept}
@@ -172,7 +166,7 @@ def _read_study(path: Path, modalities: list[str], options: StudyOptions) -> Stu
             scan.excluded = f"it is {MODALITIES[scan.modality]}, and the model reads {reads}"
         elif not only and not scan.excluded and scan.modality and not scan.paired_t1 and scan.prefix not in partners:
             scan.excluded = (
-                f"the model reads {reads}, and this scan has no partner within {options.labels.window_days} days"
+                f"the model reads {reads}, and this scan has no partner within {options.label_options.window_days} days"
             )
     return study
 

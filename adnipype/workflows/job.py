@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from adnipype.cohort.files import PARTIAL_SUFFIX, atomic_write, write_json
-from adnipype.cohort.outputs import PRIVATE, locked
+from adnipype.cohort.outputs import locked, scratch_folder
 from adnipype.cohort.records import Record, digest, input_hash, input_stamp, read_record, record_path, write_record
 from adnipype.cohort.scan import Scan
 from adnipype.cohort.staging import ConversionError, stage
 from adnipype.errors import ScanError
-from adnipype.workflows.execution import cause_of, prepare_to_run
+from adnipype.workflows.execution import run_once
 from adnipype.workflows.recipes import Recipe
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_workflows: dict[str, Any] = {}  # built once in a worker: Nipype runs a copy
+_workflows: dict[str, Any] = {}  # built once in a worker: each scan sets all the inputs anew
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ class Job:
 
     @property
     def scratch(self) -> Path:
-        """The same on every run, so that a rerun clears what a killed one left."""
-        folder = self.work_dir or self.out / PRIVATE / "work"
-        return folder / f"adnipype_{digest([self.out, self.name])[:16]}"
+        return scratch_folder(self.out, self.work_dir, self.name)
 
     def blank_record(self) -> Record:
         return Record(self.recipe.settings, self.recipe.versions, t1_fingerprint=self.t1_fingerprint)
@@ -105,7 +103,7 @@ def _measure(job: Job, record: Record) -> None:
     if job.t1:
         inputs.t1_file, inputs.t1_xfm = str(stage(job.t1, job.scratch / "t1", job.axes).files[0]), str(job.t1_xfm)
     workflow.get_node("save").inputs.prefix = str(job.out / job.scan.prefix)
-    workflow.run(plugin="Linear")
+    run_once(workflow, job.scratch / "nodes", verbose=job.verbose)
 
     for output, suffix in job.recipe.outputs.items():
         if (path := job.out / f"{job.scan.prefix}_{suffix}").exists():
@@ -118,7 +116,6 @@ def _workflow(job: Job) -> Any:
     key = digest([job.recipe.modality, job.recipe.arguments])
     if key not in _workflows:
         _workflows[key] = job.recipe.saving_workflow()
-    prepare_to_run(_workflows[key], job.scratch, verbose=job.verbose)
     return _workflows[key]
 
 
@@ -135,20 +132,20 @@ def _clear(job: Job, record: Record | None) -> None:
 
 def _explain(job: Job, record: Record, error: Exception) -> None:
     """Put the cause in the record."""
-    text = "".join(traceback.format_exception(error))
-    for code in _DISK_FULL:
-        if f"[Errno {code}]" in text:
-            raise OSError(code, f"{os.strerror(code)}. Make room, and the same command resumes")
-    kind, message = cause_of(error)
+    causes = [cause for cause in (error, error.__cause__) if isinstance(cause, OSError) and cause.errno]
+    if full := next((cause.errno for cause in causes if cause.errno in _DISK_FULL), None):
+        raise OSError(full, f"{os.strerror(full)}. Make room, and the same command resumes")
     record.status, record.outputs = "failed", {}
-    if kind in ("ScanError", "ConversionError"):
+    if isinstance(error, ScanError):
         # What the system refused or dcm2niix gave up on may work next time. What is wrong in the file will not.
-        record.reasons, record.retry = [message], "[Errno " in text or isinstance(error, ConversionError)
-    elif kind.endswith("MemoryError"):
+        record.reasons, record.retry = [str(error)], bool(causes) or isinstance(error, ConversionError)
+    elif isinstance(error, MemoryError):
         record.reasons, record.retry = ["there was not enough memory"], True
     else:
-        atomic_write(_log(job), text)
-        record.reasons, record.retry = [f"unexpected {kind}: {message} (see logs/{_log(job).name})"], True
+        atomic_write(_log(job), "".join(traceback.format_exception(error)))
+        summary = str(error).partition("\n")[0]
+        record.reasons = [f"unexpected {type(error).__name__}: {summary} (see logs/{_log(job).name})"]
+        record.retry = True
 
 
 def _write_failure(job: Job, record: Record) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from adnipype import progress
 from adnipype.cohort.names import PET, T1
 from adnipype.cohort.records import Record, input_stamp, read_record
 from adnipype.cohort.scan import Scan
 from adnipype.errors import InputError
 from adnipype.workflows.job import Job, give_up, run_job
-from adnipype.workflows.recipes import Recipe, Settings
+from adnipype.workflows.recipes import Measurement, Recipe
 from adnipype.workflows.resources import Resources
 from adnipype.workflows.runner import WorkerDiedError, run_jobs
 
@@ -18,20 +19,13 @@ Ended = Callable[[Job, Record], None]
 Executor = Callable[[list[Job], Resources, Ended], None]
 
 
-class Observer:
-    """Is told how the work goes."""
-
-    def planned(self, to_measure: int, finished: int) -> None:
-        """More scans have been looked at."""
-
-    def measured(self, scan: Scan, record: Record) -> None:
-        """One scan has ended, well or badly."""
+_COMPILING = "The first run after installing also compiles its loops, for about half a minute."
 
 
 def run_here(jobs: list[Job], resources: Resources, ended: Ended) -> None:
     """Run the jobs on this machine, as many at a time as its CPUs and memory allow."""
     workers = resources.workers(max(job.recipe.memory_gb for job in jobs))
-    with contextlib.closing(run_jobs(run_job, jobs, workers, verbose=bool(resources.verbose))) as outcomes:
+    with contextlib.closing(run_jobs(run_job, jobs, workers, verbose=resources.verbose)) as outcomes:
         for job, outcome in outcomes:
             if isinstance(outcome, WorkerDiedError):
                 outcome = give_up(job, str(outcome))
@@ -41,50 +35,55 @@ def run_here(jobs: list[Job], resources: Resources, ended: Ended) -> None:
 
 
 def measure_scans(
-    scans: Sequence[Scan],
-    out: Path,
-    settings: Settings | None = None,
-    resources: Resources | None = None,
-    *,
-    observer: Observer | None = None,
-    execute: Executor = run_here,
+    scans: Sequence[Scan], out: Path, measurement: Measurement, resources: Resources, execute: Executor = run_here
 ) -> dict[str, Record]:
     """Bring every scan that is not excluded up to date in `out`, and return the records by prefix."""
-    settings, resources, observer = settings or Settings(), resources or Resources.granted(), observer or Observer()
     out = Path(out).resolve()
     kept = {scan.prefix: scan for scan in scans if not scan.excluded and scan.modality}
     pets = [scan for scan in kept.values() if scan.modality == PET]
-    if settings.pet_via_t1 and pets and len(pets) == len(kept):
+    if measurement.pet_via_t1 and pets and len(pets) == len(kept):
         raise InputError("--pet-via-t1 needs T1 scans, and none is in use")
-    recipes = {modality: Recipe.of(modality, settings, out) for modality in {scan.modality for scan in kept.values()}}
+    recipes = {
+        modality: Recipe.of(modality, measurement, out) for modality in {scan.modality for scan in kept.values()}
+    }
     records: dict[str, Record] = {}
 
     def ended(job: Job, record: Record) -> None:
         records[job.scan.prefix] = record
-        observer.measured(job.scan, record)
+        counter.advance()
+        if record.status != "ok":
+            progress.say(describe(job.scan, record))
 
     # T1s take longest, so they go first. A PET that needs its T1 waits for all of them.
-    for modalities in [[T1], [PET]] if settings.pet_via_t1 else [[T1, PET]]:
+    for modalities in [[T1], [PET]] if measurement.pet_via_t1 else [[T1, PET]]:
         jobs, refused, settled = [], [], len(records)
         for scan in (scan for modality in modalities for scan in kept.values() if scan.modality == modality):
             job = Job(
-                scan, recipes[scan.modality], out, resources.work_dir, settings.axes, verbose=resources.verbose > 0
+                scan, recipes[scan.modality], out, resources.work_dir, measurement.axes, verbose=resources.verbose
             )
             problem = ""
-            if scan.modality == PET and settings.pet_via_t1:
+            if scan.modality == PET and measurement.pet_via_t1:
                 job, problem = _through_t1(job, kept.get(scan.paired_t1), records.get(scan.paired_t1))
             if scan.error or problem:
                 refused.append((job, scan.error or problem))
             elif record := _finished(job):
                 records[scan.prefix] = record
+                if not record.usable:
+                    progress.say(describe(scan, record))
             else:
                 jobs.append(job)
-        observer.planned(len(jobs) + len(refused), len(records) - settled)
-        for job, reason in refused:
-            ended(job, give_up(job, reason))
-        if jobs:
-            execute(jobs, resources, ended)
+        total = len(jobs) + len(refused)
+        progress.say(f"Scans to measure: {total}. Already finished: {len(records) - settled}.")
+        with progress.task("Measuring", total, _COMPILING) as counter:
+            for job, reason in refused:
+                ended(job, give_up(job, reason))
+            if jobs:
+                execute(jobs, resources, ended)
     return records
+
+
+def describe(scan: Scan, record: Record) -> str:
+    return f"{record.status}: {scan.path}: {'; '.join(record.reasons)}"
 
 
 def _finished(job: Job) -> Record | None:

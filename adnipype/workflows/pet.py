@@ -5,7 +5,7 @@ from nipype import IdentityInterface, Node, Workflow
 from adnipype.errors import InputError
 from adnipype.imaging.templates import SPACE
 from adnipype.interfaces.base import keep_outputs, same
-from adnipype.interfaces.pet import AverageFrames, CheckPET, RegisterPET, ScalePET
+from adnipype.interfaces.pet import AverageFrames, CheckPET, RegisterPET, RegisterPETViaT1, ScalePET
 from adnipype.workflows import spm
 
 # The fields of `outputnode`, and how the name of each one's file ends in an output folder.
@@ -50,7 +50,7 @@ def init_pet_wf(
             register = spm.add_normalize(workflow, average, **own_template)
     else:
         frames = average = Node(AverageFrames(), name="average", mem_gb=0.75)
-        register = Node(RegisterPET(**own_template), name="register", mem_gb=0.5)
+        register = Node(RegisterPETViaT1() if via_t1 else RegisterPET(**own_template), name="register", mem_gb=0.5)
         workflow.connect(average, "out_file", register, "in_file")
 
     workflow.connect(

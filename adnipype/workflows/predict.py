@@ -1,24 +1,18 @@
 """A saved model on new people: from raw scans, images or a table to predictions and their reports."""
 
-import os
-import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from nipype import IdentityInterface, Node, Workflow
 from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, TraitedSpec, traits
 
-from adnipype.interfaces.base import Step, algorithm_version, made_file, same
+from adnipype.interfaces.base import Step, algorithm_version, file_list, made_file, same
 from adnipype.interfaces.features import ExtractFactorLoadings, SelectVoxels
-from adnipype.interfaces.predict import Classify, PublishPredictions, RemoveSiteEffects, files, hand_over
+from adnipype.interfaces.predict import Classify, PublishPredictions, RemoveSiteEffects, hand_over
 from adnipype.learning.storage import load_model
-from adnipype.workflows.execution import run_linear
 from adnipype.workflows.intake import Options, read_cases
 
-PathLike = str | os.PathLike[str]
 _INPUTS = ("model_file", "input", "out_dir")
 _OUTPUTS = ("predictions_file", "results_file", "report_file")
 
@@ -38,15 +32,15 @@ class ReadInput(Step):
 
     class output_spec(TraitedSpec):
         state = made_file("the model and the cases")
-        matrices = files("cases by voxels, for each rule on images")
-        voxel_states = files("for SelectVoxels, likewise")
-        factor_states = files("for ExtractFactorLoadings, likewise")
+        matrices = file_list("cases by voxels, for each rule on images")
+        voxel_states = file_list("for SelectVoxels, likewise")
+        factor_states = file_list("for ExtractFactorLoadings, likewise")
         out_dir = Directory(exists=True, desc="OUT")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         start, options = self.inputs.start, self.inputs.options
         model_file, path, out = (Path(start, getattr(self.inputs, name)) for name in _INPUTS)
-        study = replace(options.study, label_tables=[Path(start, table) for table in options.study.label_tables])
+        study = replace(options.study, labels=[Path(start, table) for table in options.study.labels])
         options = replace(options, study=study, pet_template=options.pet_template and Path(start, options.pet_template))
         model = load_model(model_file)
         return hand_over(model, read_cases(model, path, out, options), folder) | {"out_dir": str(out)}
@@ -85,26 +79,3 @@ def init_predict_wf(*, options: Options | None = None, name: str = "predict_wf")
         ]
     )
     return workflow
-
-
-def predict(
-    model_file: PathLike,
-    input: PathLike,
-    out_dir: PathLike,
-    *,
-    labels: PathLike | Sequence[PathLike] = (),
-    options: Options | None = None,
-) -> pd.DataFrame:
-    """Do what `adnipype predict` does, and return predictions.tsv. Raises InputError if the job cannot be done."""
-    options = options or Options()
-    tables = [labels] if isinstance(labels, str | os.PathLike) else labels
-    study = replace(options.study, label_tables=[*options.study.label_tables, *map(Path, tables)])
-    workflow = init_predict_wf(options=replace(options, study=study))
-    workflow.get_node("inputnode").inputs.trait_set(model_file=str(model_file), input=str(input), out_dir=str(out_dir))
-    if work_dir := options.resources.work_dir:
-        work_dir.mkdir(parents=True, exist_ok=True)
-    # Not in OUT, which is untouched until the model and the input have been checked.
-    with tempfile.TemporaryDirectory(prefix="adnipype_", dir=work_dir) as scratch:
-        run_linear(workflow, Path(scratch), verbose=bool(options.resources.verbose))
-    text = dict.fromkeys(("participant_id", "session_id", "predicted", "diagnosis", "path"), str)
-    return pd.read_csv(Path(out_dir, "predictions.tsv"), sep="\t", dtype=text, na_values="n/a", keep_default_na=False)

@@ -1,4 +1,4 @@
-"""From the user's settings to the workflow for each modality."""
+"""From the user's choices to the workflow for each modality."""
 
 import inspect
 import json
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import adnipype
+from adnipype.choices import Engine, Reference, Segmentation
 from adnipype.cohort.files import write_json
 from adnipype.cohort.images import open_image
 from adnipype.cohort.names import PET, T1
@@ -20,19 +21,23 @@ _MEMORY_GB = {"native": {T1: 1.5, PET: 0.75}, "spm": {T1: 3.5, PET: 1.5}}
 
 
 @dataclass(frozen=True)
-class Settings:
+class Measurement:
     """How scans are measured. None leaves the choice to the workflow."""
 
-    segmentation: str | None = None
-    pet_reference: str | None = None
+    engine: Engine | None = None
+    segmentation: Segmentation | None = None
+    pet_reference: Reference | None = None
     pet_template: Path | None = None
     pet_via_t1: bool | None = None
-    axes: str | None = None  # of images whose header states no orientation
-    engine: str | None = None
+    orientation: str | None = None  # of images whose header states none
 
     def __post_init__(self) -> None:
         if self.axes and not valid_axes(self.axes):
             raise InputError(f"--orientation takes one of R or L, one of A or P and one of S or I, not {self.axes}")
+
+    @property
+    def axes(self) -> str | None:
+        return self.orientation and self.orientation.upper()
 
     def arguments(self, modality: str) -> dict[str, Any]:
         """What the user chose, as the modality's `init_*_wf` takes it."""
@@ -46,7 +51,7 @@ class Settings:
         """The release of each outside program that measures. Raises InputError if one does not start."""
         if self.engine != "spm":
             return {}
-        from adnipype.interfaces.spm_session import require_spm
+        from adnipype.interfaces.spm.session import require_spm
 
         return {"spm": require_spm()}
 
@@ -62,9 +67,9 @@ class Recipe:
     outputs: dict[str, str]  # file-name endings, by output
 
     @classmethod
-    def of(cls, modality: str, settings: Settings, out: Path) -> "Recipe":
+    def of(cls, modality: str, measurement: Measurement, out: Path) -> "Recipe":
         """The recipe is kept in `out`, so that a rerun with nothing to do loads neither Nipype nor numba."""
-        arguments, programs = settings.arguments(modality), settings.programs()
+        arguments, programs = measurement.arguments(modality), measurement.programs()
         saved = out / PRIVATE / f"recipe_{modality}.json"
         key = digest([as_recorded(arguments), code_digest(), programs])
         if saved.exists() and (facts := json.loads(saved.read_bytes()).get(key)):

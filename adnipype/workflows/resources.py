@@ -2,36 +2,39 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import joblib
 
-_GB = 1024**3
+from adnipype.errors import require_at_least
+
+
+def granted_cpus() -> int:
+    """The least that the machine, its control groups and Slurm allow."""
+    return min(filter(None, [joblib.cpu_count(), _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")]))
+
+
+def granted_memory_gb() -> float:
+    from_slurm = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * (_slurm("CPUS_ON_NODE") or 1)
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(filter(None, [installed, from_slurm * 1024**2, *cgroup_memory_limits()])) / 1024**3
 
 
 @dataclass(frozen=True)
 class Resources:
-    cpus: int = 1
-    mem_gb: float = 4.0
+    nprocs: int = field(default_factory=granted_cpus)
+    mem_gb: float = field(default_factory=granted_memory_gb)
     work_dir: Path | None = None
-    verbose: int = 0
+    verbose: bool = False
 
-    @classmethod
-    def granted(
-        cls, cpus: int | None = None, mem_gb: float | None = None, work_dir: Path | None = None, verbose: int = 0
-    ) -> "Resources":
-        """What the user asks for, or else the least that the machine, its control groups and Slurm allow."""
-        if cpus is None:
-            cpus = min(filter(None, [joblib.cpu_count(), _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")]))
-        if mem_gb is None:
-            from_slurm = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * (_slurm("CPUS_ON_NODE") or 1)
-            installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-            mem_gb = min(filter(None, [installed, from_slurm * 1024**2, *cgroup_memory_limits()])) / _GB
-        return cls(cpus, mem_gb, work_dir.resolve() if work_dir else None, verbose)
+    def __post_init__(self) -> None:
+        require_at_least(self, nprocs=1, mem_gb=0.1)
+        if self.work_dir:  # nodes and cluster jobs start in other folders
+            object.__setattr__(self, "work_dir", self.work_dir.resolve())
 
     def workers(self, mem_gb_each: float) -> int:
-        return max(1, min(self.cpus, int(self.mem_gb / mem_gb_each)))
+        return max(1, min(self.nprocs, int(self.mem_gb / mem_gb_each)))
 
 
 def cgroup_memory_limits(

@@ -1,26 +1,29 @@
 """The SPM engine: its nodes, added to a workflow in place of the native steps."""
 
+from typing import get_args
+
 from nipype import Node, Workflow
 
+from adnipype import interfaces as steps
+from adnipype.choices import Engine
 from adnipype.errors import InputError
-from adnipype.interfaces import spm, spm_stock
 from adnipype.interfaces.base import same
 
 
 def is_chosen(engine: str) -> bool:
-    if engine not in ("native", "spm"):
+    if engine not in get_args(Engine):
         raise InputError(f'The engine is "native" or "spm", not {engine!r}')
     return engine == "spm"
 
 
 def add_segment(workflow: Workflow, inputnode: Node, segment: Node, check: Node) -> tuple[Node, Node, Node, Node]:
     """Returns the nodes that give `xfm_file`, `priors_file`, SPM's `fraction_files` and the final `qc`."""
-    prepare = Node(spm.PrepareForSPM(modality="T1w"), name="prepare", mem_gb=1)
-    unified = Node(spm_stock.NewSegment(write_deformation_fields=[True, False]), name="spm_segment", mem_gb=2.5)
-    register = Node(spm.ImportDeformation(), name="register", mem_gb=1.5)
-    priors = Node(spm.WarpSPMPriors(), name="priors", mem_gb=1)
-    tissues = Node(spm.ImportTissues(), name="spm_tissues", mem_gb=1)
-    compare = Node(spm.CheckSPM(), name="compare", mem_gb=1)
+    prepare = Node(steps.PrepareForSPM(modality="T1w"), name="prepare", mem_gb=1)
+    unified = Node(steps.NewSegment(write_deformation_fields=[True, False]), name="spm_segment", mem_gb=2.5)
+    register = Node(steps.ImportDeformation(), name="register", mem_gb=1.5)
+    priors = Node(steps.WarpSPMPriors(), name="priors", mem_gb=1)
+    tissues = Node(steps.ImportTissues(), name="spm_tissues", mem_gb=1)
+    compare = Node(steps.CheckSPM(), name="compare", mem_gb=1)
     workflow.connect(
         [
             (inputnode, prepare, same("in_file")),
@@ -40,10 +43,10 @@ def add_segment(workflow: Workflow, inputnode: Node, segment: Node, check: Node)
 
 def add_realign(workflow: Workflow) -> tuple[Node, Node]:
     """Returns the node that takes `in_file` and gives `doubts`, and the one that gives the static `out_file`."""
-    split = Node(spm.SplitFrames(), name="split", mem_gb=0.75)
+    split = Node(steps.SplitFrames(), name="split", mem_gb=0.75)
     # SPM's advice for PET, which is noisier than fMRI: more smoothing, and a second pass to the mean.
-    realign = Node(spm_stock.Realign(jobtype="estimate", fwhm=7, register_to_mean=True), name="spm_realign", mem_gb=1)
-    average = Node(spm.AverageRealigned(), name="average", mem_gb=0.75)
+    realign = Node(steps.Realign(jobtype="estimate", fwhm=7, register_to_mean=True), name="spm_realign", mem_gb=1)
+    average = Node(steps.AverageRealigned(), name="average", mem_gb=0.75)
     workflow.connect(
         [
             (split, realign, [("frame_files", "in_files")]),
@@ -56,9 +59,9 @@ def add_realign(workflow: Workflow) -> tuple[Node, Node]:
 
 def add_normalize(workflow: Workflow, average: Node, **own_template: str) -> Node:
     """Returns the node that gives `xfm_file`."""
-    template = Node(spm.WriteFDGTemplate(**own_template), name="template", mem_gb=0.5)
-    normalize = Node(spm_stock.Normalize(jobtype="est", template_image_smoothing=8), name="spm_normalize", mem_gb=1)
-    register = Node(spm.ImportNormalization(), name="register", mem_gb=0.5)
+    template = Node(steps.WriteFDGTemplate(**own_template), name="template", mem_gb=0.5)
+    normalize = Node(steps.Normalize(jobtype="est", template_image_smoothing=8), name="spm_normalize", mem_gb=1)
+    register = Node(steps.ImportNormalization(), name="register", mem_gb=0.5)
     _add_source(workflow, average, normalize, register)
     workflow.connect(
         [
@@ -72,9 +75,9 @@ def add_normalize(workflow: Workflow, average: Node, **own_template: str) -> Nod
 
 def add_coregister(workflow: Workflow, average: Node, inputnode: Node) -> Node:
     """Returns the node that takes `t1_xfm` and gives `xfm_file`."""
-    prepare_t1 = Node(spm.PrepareForSPM(modality="T1w"), name="prepare_t1", mem_gb=1)
-    coregister = Node(spm_stock.Coregister(jobtype="estimate"), name="spm_coregister", mem_gb=1)
-    register = Node(spm.ImportCoregistration(), name="register", mem_gb=0.5)
+    prepare_t1 = Node(steps.PrepareForSPM(modality="T1w"), name="prepare_t1", mem_gb=1)
+    coregister = Node(steps.Coregister(jobtype="estimate"), name="spm_coregister", mem_gb=1)
+    register = Node(steps.ImportCoregistration(), name="register", mem_gb=0.5)
     _add_source(workflow, average, coregister, register)
     workflow.connect(
         [
@@ -88,7 +91,7 @@ def add_coregister(workflow: Workflow, average: Node, inputnode: Node) -> Node:
 
 
 def _add_source(workflow: Workflow, average: Node, estimate: Node, register: Node) -> None:
-    prepare = Node(spm.PrepareForSPM(modality="pet"), name="prepare", mem_gb=0.5)
+    prepare = Node(steps.PrepareForSPM(modality="pet"), name="prepare", mem_gb=0.5)
     workflow.connect(
         [
             (average, prepare, [("out_file", "in_file")]),

@@ -67,10 +67,10 @@ def test_sidecars_are_inherited_and_name_the_tracer(tree):
 def test_a_given_table_overrides_the_data_sets_own(tree, table):
     root = tree("sub-a/anat/sub-a_T1w.nii")
     table("participant_id\tgroup\tage", "sub-a\tarm 1\t66", name="study/participants.tsv")
-    label = kept(root, label_tables=[table("id,dx", "a,AD")])[0].label
+    label = kept(root, labels=[table("id,dx", "a,AD")])[0].label
     assert (label.diagnosis, label.age) == ("AD", 66)
     with pytest.raises(InputError, match="gives no scan a diagnosis"):
-        kept(root, label_tables=[table("id,dx", "z,AD")])
+        kept(root, labels=[table("id,dx", "z,AD")])
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_the_most_processed_level_is_preferred_unless_overridden(tree):
 def test_mixed_levels_are_announced_and_can_be_refused(tree):
     root = tree(adni(UNIFORM, 1), adni("Co-registered,_Averaged", 2, person="999_S_10002"))
     assert "mix processing levels (1 coregavg, 1 coregiso)" in read_study(root).notices[-1]
-    assert images(root, levels=["coregiso"]) == ["1"]
+    assert images(root, level=["coregiso"]) == ["1"]
 
 
 def test_one_t1_for_a_visit_and_the_nearest_for_a_pet(tree):
@@ -128,7 +128,7 @@ def test_flattened_adni_files_take_their_date_from_the_collection_table(tree, ta
     root = tree(adni(UNIFORM, 900001).rpartition("/")[2])
     collection = table("Image Data ID,Subject,Group,Acq Date", "I900001,999_S_0001,AD,1/2/2010")
     assert kept(root)[0].occasion.date is None
-    assert str(kept(root, label_tables=[collection])[0].occasion.date) == "2010-01-02"
+    assert str(kept(root, labels=[collection])[0].occasion.date) == "2010-01-02"
 
 
 def test_oasis(tree):
@@ -158,6 +158,9 @@ def test_oasis(tree):
         (["M01/mprage.nii", "M02/mprage.nii"], ["sub-M01 anat", "sub-M02 anat"]),
         (["p1/bl/t1.nii", "p1/m12/t1.nii"], ["sub-p1_ses-bl anat", "sub-p1_ses-m12 anat"]),
         (["p1_visit1_T1.nii", "p1_2012-03-04_T1.nii"], ["sub-p1_ses-20120304 anat", "sub-p1_ses-visit1 anat"]),
+        (["wave1/p1_t1.nii", "wave2/p1_t1.nii"], ["sub-p1_ses-wave1 anat", "sub-p1_ses-wave2 anat"]),
+        (["AD_M01_t1.nii", "AD_M02_t1.nii"], ["sub-ADM01 anat", "sub-ADM02 anat"]),
+        (["p1_M06_t1.nii", "p1/M12/t1.nii"], ["sub-p1_ses-M06 anat", "sub-p1_ses-M12 anat"]),
         (["AD/1_t1.nii", "CN/1_t1.nii"], ["sub-AD1 anat", "sub-CN1 anat"]),
         (["fdg_1_T1.nii", "anat/2.nii"], ["sub-1 anat", "sub-2 anat"]),
         (["p1_pet_frame1.nii", "p1_pet_frame2.nii"], ["sub-p1 pet"]),
@@ -213,9 +216,11 @@ def test_links_are_followed_but_not_in_circles(tree, tmp_path):
 
 def test_participant_labels(tree):
     root = tree(adni(UNIFORM, 1), adni(UNIFORM, 2, person="999_S_0002"))
-    assert images(root, participants=["sub-ADNI999S0002"]) == images(root, participants=["999_S_0002"]) == ["2"]
+    assert (
+        images(root, participant_label=["sub-ADNI999S0002"]) == images(root, participant_label=["999_S_0002"]) == ["2"]
+    )
     with pytest.raises(InputError, match="no scan belongs to '7'"):
-        kept(root, participants=["7"])
+        kept(root, participant_label=["7"])
 
 
 def test_inspect_lists_five_thousand_scans_whose_files_are_empty(tree, table, capsys):
@@ -256,5 +261,5 @@ def test_a_plain_folders_people_are_neither_merged_nor_dropped(tree, names, peop
 
 def test_a_baseline_row_does_not_label_a_scan_of_years_later(tree, table):
     root = tree("p1_2010-01-01_pet.nii", "p1_2010-02-01_T1.nii", "p1_2018-01-01_pet.nii")
-    scans = kept(root, label_tables=[table("id,visit,dx", "p1,bl,CN")])
+    scans = kept(root, labels=[table("id,visit,dx", "p1,bl,CN")])
     assert [scan.label.diagnosis for scan in scans] == ["CN", "CN", ""]

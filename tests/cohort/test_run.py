@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adnipype.cli import evaluate, main, run
+from adnipype.cli import main
 from adnipype.errors import InputError
-from adnipype.workflows import participant
+from adnipype.workflows import cohort, participant
+from adnipype.workflows.cohort import evaluate_and_report
 from adnipype.workflows.runner import WorkerDiedError
 
 FIRST, SECOND, THIRD = (f"sub-sim000{n}_trc-18FFDG_pet" for n in (1, 2, 3))
@@ -44,11 +45,11 @@ def evaluations(monkeypatch):
     """Counts the evaluations, which have their own tests, in place of running them."""
     calls = []
 
-    def count(features, out, args):
-        calls.append(args.seed)
-        (out / "group" / f"results_{args.seed}.tsv").write_text("results")
+    def count(features, out, source, labels, label_options, settings, resources):
+        calls.append(settings.seed)
+        (out / "group" / f"results_{settings.seed}.tsv").write_text("results")
 
-    monkeypatch.setattr(run, "run_evaluation", count)
+    monkeypatch.setattr(cohort, "evaluate_and_report", count)
     return calls
 
 
@@ -130,14 +131,14 @@ def test_a_new_evaluation_replaces_our_files_and_keeps_the_users(bids, out, meas
 
 @pytest.fixture
 def with_models(monkeypatch):
-    def save_model(features, out, args):
-        if args.seed == 13:
+    def save_model(features, out, source, labels, label_options, settings, resources):
+        if settings.seed == 13:
             raise InputError("the evaluation failed")
         (out / "group/models").mkdir(exist_ok=True)
-        (out / "group/models/model").write_text(f"seed {args.seed}")
-        (out / "report.html").write_text(f"seed {args.seed}")
+        (out / "group/models/model").write_text(f"seed {settings.seed}")
+        (out / "report.html").write_text(f"seed {settings.seed}")
 
-    monkeypatch.setattr(run, "run_evaluation", save_model)
+    monkeypatch.setattr(cohort, "evaluate_and_report", save_model)
 
 
 @pytest.mark.parametrize("state_is_lost", [False, True])
@@ -296,7 +297,7 @@ def test_asking_for_t1s_that_are_not_there_destroys_nothing(bids, out, measured)
 
 def test_reports_only_rewrites_the_page_and_measures_nothing(bids, out, measured, monkeypatch):
     assert adnipype(bids, out, "--reports-only") == 2
-    monkeypatch.setattr(run, "run_evaluation", evaluate.run_evaluation)
+    monkeypatch.setattr(cohort, "evaluate_and_report", evaluate_and_report)
     assert adnipype(bids, out) == 0
     (out / "report.html").unlink()
     assert adnipype(bids, out, "--reports-only") == 0
@@ -315,8 +316,9 @@ def test_help_and_a_finished_rerun_load_no_heavy_library(bids, out, measured):
     assert loaded(bids, out, "participant") & {"pandas", "nipype", "numba", "sklearn"} == {"pandas"}
 
 
-def test_evaluate_refuses_a_run_that_was_partly_measured_again(bids, out, tmp_path, measured, capsys):
+def test_evaluate_refuses_a_run_that_was_partly_measured_again(bids, out, tmp_path, measured, monkeypatch, capsys):
     assert adnipype(bids, out) == 0
+    monkeypatch.setattr(cohort, "evaluate_and_report", evaluate_and_report)
     assert adnipype(bids, out, "participant", "--pet-reference", "pons", "--participant-label", "sim0001") == 0
     assert main(["evaluate", str(out), str(tmp_path / "again")]) == 2
     assert "measured again" in capsys.readouterr().err

@@ -34,8 +34,8 @@ def test_workers_are_limited_by_cpus_and_by_memory():
 def test_slurms_grant_is_respected(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "512")
-    assert Resources.granted() == Resources(1, 0.5)
-    assert Resources.granted(3, 7) == Resources(3, 7)
+    assert Resources() == Resources(1, 0.5)
+    assert Resources(3, 7).workers(1) == 3
 
 
 @pytest.mark.parametrize(

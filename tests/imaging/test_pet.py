@@ -105,6 +105,14 @@ def test_a_pet_follows_its_t1():
     assert miss_mm(pet.register_through_t1(moved(FDG, move), t1_warp), move @ pose(scale=0.9)) < 0.5
 
 
+@pytest.mark.parametrize("padded", [slice(32), slice(62, None)])
+def test_padding_does_not_pull_a_pet_off_its_t1(padded):
+    grid, data = box(4, *FIELD_BOX), FDG.data.copy()
+    data[:, :, padded] = 0
+    t1_warp = Warp(grid_points(grid), grid.affine).then(pose(scale=0.9))
+    assert miss_mm(pet.register_through_t1(Volume(data, FDG.affine), t1_warp), pose(scale=0.9)) < 0.1
+
+
 def flat_series(values, starts=None, durations=None):
     volumes = [Volume(np.full((2, 2, 2), value, np.float32), np.eye(4)) for value in values]
     return Series(volumes, starts and [60.0 * t for t in starts], durations and [60.0 * t for t in durations])

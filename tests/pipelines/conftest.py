@@ -15,7 +15,7 @@ from adnipype.imaging.templates import lattice, template
 from adnipype.imaging.volume import Grid
 from adnipype.imaging.warp import Warp
 from adnipype.interfaces.handover import load_warp, save_warp
-from adnipype.interfaces.spm_session import launch_command
+from adnipype.interfaces.spm.session import launch_command
 
 STAND_IN = shlex.join([sys.executable, str(Path(__file__).with_name("stand_in.py"))])
 AWKWARD = """it's a "folder", $HOME; 100% é"""

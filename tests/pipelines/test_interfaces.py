@@ -55,6 +55,7 @@ def examples(heads, normalized, run, stand_in_command, tmp_path_factory):
         (init_t1_wf(), {"in_file": heads.t1}),
         (init_t1_wf(engine="spm"), {"in_file": heads.t1}),
         (init_pet_wf(), {"in_file": heads.frames}),
+        (init_pet_wf(via_t1=True), {"in_file": heads.pet, **t1}),
         (init_pet_wf(engine="spm"), {"in_file": heads.frames}),
         (init_pet_wf(engine="spm", via_t1=True), {"in_file": heads.pet, **t1}),
         (init_cohort_wf(settings=Settings(repeats=1, n_factors=2, n_voxels=200)), cohort),

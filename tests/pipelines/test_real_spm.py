@@ -10,7 +10,7 @@ from adnipype.imaging.templates import template
 from adnipype.imaging.volume import Volume
 from adnipype.interfaces import ImportNormalization, Normalize, PrepareForSPM, WriteFDGTemplate
 from adnipype.interfaces.handover import load_warp
-from adnipype.interfaces.spm_session import SPMError
+from adnipype.interfaces.spm.session import SPMError
 from adnipype.simulate import draw_person, scan_pet
 from adnipype.workflows import init_pet_wf, init_t1_wf
 

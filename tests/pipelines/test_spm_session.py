@@ -12,7 +12,7 @@ import pytest
 from adnipype.cli import main
 from adnipype.errors import InputError
 from adnipype.interfaces import Coregister, NewSegment, Realign, SplitFrames
-from adnipype.interfaces.spm_session import SPMError, launch_command, require_spm, run_script
+from adnipype.interfaces.spm.session import SPMError, launch_command, require_spm, run_script
 
 ENTER = 'cd "$ADNIPYPE_JOB_FOLDER"'
 RECEIPT = rf"{ENTER}; printf 'SPM12 7771\n/opt/spm\n' > finished.txt"

@@ -6,13 +6,11 @@ from pathlib import Path
 from adnipype.cohort.columns import LabelOptions
 from adnipype.cohort.features.folder import read_folder
 from adnipype.cohort.features.measured import read_measured
-from adnipype.cohort.features.people import Features
 from adnipype.cohort.features.table import read_measures
 from adnipype.cohort.outputs import written_by
 from adnipype.errors import InputError
+from adnipype.learning.samples import Features
 from adnipype.learning.settings import Settings
-
-__all__ = ["Features", "read_features"]
 
 
 def read_features(path: Path, label_files: Sequence[Path], options: LabelOptions, settings: Settings) -> Features:

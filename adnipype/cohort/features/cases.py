@@ -9,14 +9,16 @@ import pandas as pd
 
 from adnipype.cohort.columns import LabelOptions, named_column, read_people_table
 from adnipype.cohort.features.folder import MIN_LIKENESS, without_spm_prefix
-from adnipype.cohort.features.people import MISSING_CODES, comes_from_simulation, describe_rows, numbers_or_none
+from adnipype.cohort.features.people import describe_rows
 from adnipype.cohort.features.stack import read_stack
+from adnipype.cohort.features.table import is_simulated_table
 from adnipype.cohort.labels import read_label_tables
 from adnipype.cohort.names import PET
+from adnipype.cohort.outputs import comes_from_simulation
 from adnipype.cohort.records import Record
 from adnipype.cohort.study import Study, StudyOptions
 from adnipype.cohort.summary import morphometry_table, scans_table
-from adnipype.cohort.tables import as_numbers, read_table, write_table
+from adnipype.cohort.tables import MISSING_CODES, as_numbers, numbers_or_none, read_table, write_table
 from adnipype.cohort.walk import single, walk
 from adnipype.errors import InputError
 from adnipype.imaging.volume import Grid
@@ -26,18 +28,23 @@ from adnipype.learning.samples import Voxels
 
 
 def table_cases(path: Path, source: Source, options: StudyOptions) -> Cases:
-    table = read_people_table(path, options.labels)
+    table = read_people_table(path, options.label_options)
     if table.empty:
         raise InputError(f"{path} has no rows")
-    labels = read_label_tables(options.label_tables, options.labels, own_tables=[table])
-    people = describe_rows(table, labels, options.labels)
+    labels = read_label_tables(options.labels, options.label_options, own_tables=[table])
+    people = describe_rows(table, labels, options.label_options)
     columns = {name: named_column(table, name) for name in source.features}
     # A table of a few rows cannot show that -1 and -4 are codes for a missing value, but the training cohort can.
     positive = dict(zip(source.features, source.everyone.mean > 3 * source.everyone.spread, strict=True))
     measures = {name: _numbers(table[column], positive[name]) for name, column in columns.items() if column}
     X = source.matrix(pd.DataFrame(measures, index=table.index))
-    simulated = comes_from_simulation(path) or ("simulated" in table and (table["simulated"] == "true").any())
-    return Cases(people, [Case(f"{path.name}, row {row}") for row in table.index], [X], labels.notices, bool(simulated))
+    return Cases(
+        people,
+        [Case(f"{path.name}, row {row}") for row in table.index],
+        [X],
+        labels.notices,
+        is_simulated_table(path, table),
+    )
 
 
 def image_cases(path: Path, model: Model, options: StudyOptions) -> Cases:
@@ -48,8 +55,8 @@ def image_cases(path: Path, model: Model, options: StudyOptions) -> Cases:
     paths = [found.path for found in (walk(path) if path.is_dir() else [single(path)]) if found.format == "image"]
     if not (paths := [image for image in paths if fnmatchcase(image.name, pattern) or not path.is_dir()]):
         raise InputError(f"{path} holds no NIfTI, Analyze or MGZ image named like {pattern!r}, as in training")
-    own = [read_people_table(file, options.labels) for file in [folder / "participants.tsv"] if file.exists()]
-    labels = read_label_tables(options.label_tables, options.labels, own_tables=own)
+    own = [read_people_table(file, options.label_options) for file in [folder / "participants.tsv"] if file.exists()]
+    labels = read_label_tables(options.labels, options.label_options, own_tables=own)
     names = [image.relative_to(folder).as_posix() for image in paths]
     table = pd.DataFrame({"path": [without_spm_prefix(name, labels) for name in names]}, dtype=object)
     X, problems = _images(paths, source.voxels, scale=source.preprocessing["scaling"] == "brightest")
@@ -61,7 +68,7 @@ def image_cases(path: Path, model: Model, options: StudyOptions) -> Cases:
         if not problem and not likeness >= MIN_LIKENESS:
             problem = "it is unlike the training images, so it is of another kind or in another space"
         cases.append(Case(name, "failed", [problem]) if problem else Case(name))
-    people = describe_rows(table, labels, options.labels)
+    people = describe_rows(table, labels, options.label_options)
     return Cases(people, cases, [X[:, source.voxels.indices]], labels.notices, comes_from_simulation(path))
 
 

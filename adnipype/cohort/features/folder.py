@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from adnipype.cohort.columns import LabelOptions, read_people_table
-from adnipype.cohort.features.people import Features, comes_from_simulation, describe_rows, read_covariates
+from adnipype.cohort.features.covariates import read_covariates
+from adnipype.cohort.features.people import describe_rows
 from adnipype.cohort.features.stack import Stack, read_stack
 from adnipype.cohort.files import stem
 from adnipype.cohort.ids import known_participant
 from adnipype.cohort.labels import Labels, read_label_tables
+from adnipype.cohort.outputs import comes_from_simulation
 from adnipype.cohort.walk import walk
 from adnipype.errors import InputError
-from adnipype.learning.samples import Samples, fingerprint
+from adnipype.learning.samples import Features, Samples, fingerprint
 from adnipype.learning.settings import Settings
 
 # Tissue maps and uptake ratios, whose scale means something already.

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from adnipype.cohort.columns import LabelOptions, read_people_table
-from adnipype.cohort.features.people import Features, describe_rows, read_covariates
+from adnipype.cohort.features.covariates import read_covariates
+from adnipype.cohort.features.people import describe_rows
 from adnipype.cohort.features.stack import Stack, read_stack
 from adnipype.cohort.labels import read_label_tables
 from adnipype.cohort.outputs import is_simulated
 from adnipype.cohort.tables import as_numbers, read_table
 from adnipype.errors import InputError
-from adnipype.learning.samples import PAPER_MEASURES, Samples
+from adnipype.learning.samples import PAPER_MEASURES, Features, Samples
 from adnipype.learning.settings import Settings
 
 

@@ -14,6 +14,7 @@ from adnipype.imaging.scaling import brightest
 from adnipype.imaging.volume import Grid, Volume
 from adnipype.learning.samples import Voxels
 from adnipype.learning.selection import MIN_INTENSITY
+from adnipype.progress import counted
 
 # A grid with more voxels than this is filtered and sampled at the paper's 4 mm.
 MAX_VOXELS = 200_000
@@ -58,7 +59,7 @@ def read_stack(paths: Sequence[Path], *, scale: bool, grid: Grid | None = None, 
     n = len(paths)
     X, bright = np.empty((n, 0), np.float32), np.empty(0, dtype=bool)
     peaks, divisors, problems = np.ones(n), np.ones(n), [""] * n
-    for row, path in enumerate(paths):
+    for row, path in enumerate(counted(paths, "Reading images")):
         try:
             grid = grid or working_grid(read_volume(path))
             if not X.size:

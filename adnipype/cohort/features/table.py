@@ -10,16 +10,13 @@ import numpy as np
 import pandas as pd
 
 from adnipype.cohort.columns import LabelOptions, descriptive_columns, plain, read_people_table
-from adnipype.cohort.features.people import (
-    Features,
-    comes_from_simulation,
-    describe_rows,
-    numbers_or_none,
-    read_covariates,
-)
+from adnipype.cohort.features.covariates import read_covariates
+from adnipype.cohort.features.people import describe_rows
 from adnipype.cohort.labels import read_label_tables
+from adnipype.cohort.outputs import comes_from_simulation
+from adnipype.cohort.tables import numbers_or_none
 from adnipype.errors import InputError
-from adnipype.learning.samples import PAPER_MEASURES, Samples
+from adnipype.learning.samples import PAPER_MEASURES, Features, Samples
 from adnipype.learning.settings import Settings
 
 # Matched against each word of a column's name, so that MMSE_bl is caught and `supramarginal` is not.
@@ -56,8 +53,11 @@ def read_measures(path: Path, label_files: Sequence[Path], options: LabelOptions
     notes.append(f"{features.shape[1]} column(s) are features: {_listed(list(features))}.")
     X = np.array(features, order="C")
     samples = Samples("table", X, scans, tuple(features), regions=regions, covariates=covariates)
-    simulated = comes_from_simulation(path) or ("simulated" in table and (table["simulated"] == "true").any())
-    return Features([samples], labels.notices + notes, bool(simulated))
+    return Features([samples], labels.notices + notes, is_simulated_table(path, table))
+
+
+def is_simulated_table(path: Path, table: pd.DataFrame) -> bool:
+    return comes_from_simulation(path) or ("simulated" in table and bool((table["simulated"] == "true").any()))
 
 
 def _measures(

@@ -12,13 +12,14 @@ from adnipype.learning.contrasts import Contrast
 from adnipype.learning.factors import fit_factors, standardize
 from adnipype.learning.folds import deal, inner_folds
 from adnipype.learning.likelihood import max_factors
-from adnipype.learning.parallel import PROGRESS, parallel_map
+from adnipype.learning.parallel import parallel_map
 from adnipype.learning.planning import within
 from adnipype.learning.replication.sweep import Key, Scores, Sweep
 from adnipype.learning.replication.tables import NESTED, PAPER, Replication, first_scans, rates, side_by_side
 from adnipype.learning.samples import Samples
 from adnipype.learning.selection import strongest, t_statistics
 from adnipype.learning.settings import Settings
+from adnipype.progress import counted
 
 ALL_COUNTS, MIDDLE_COUNTS = range(1, 41), range(10, 21)
 MAX_LEAVE_ONE_OUT = 300  # people; a larger contrast gets ten folds
@@ -28,8 +29,7 @@ _NAMES = {"svm": "linear SVM", "lda": "linear discriminant", "qda": "quadratic d
 def replicate_pet(samples: Samples, contrasts: Sequence[Contrast], settings: Settings, n_threads: int) -> Replication:
     replication = Replication(first_scans(samples))
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for contrast in contrasts:
-        PROGRESS.info("Replicating the PET paper on %s.", contrast.name)
+    for contrast in counted(contrasts, "Replicating the PET paper, by contrast"):
         for name, row in _Study(replication, contrast, settings, n_threads).run():
             rows[name].append({"contrast": contrast.name} | row)
     keys = {

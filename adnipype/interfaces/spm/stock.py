@@ -15,7 +15,7 @@ from nipype.interfaces.spm.base import SPMCommand
 from nipype.utils.filemanip import copyfile
 
 from adnipype.interfaces.base import algorithm_version, made_file
-from adnipype.interfaces.spm_session import Installation, launch_command, quoted, run_script
+from adnipype.interfaces.spm.session import Installation, launch_command, quoted, run_script
 
 _BATCH = """\
 spm('defaults', 'pet');

@@ -1,0 +1,1 @@
+"""SPM's nodes, and the steps before and after them."""

@@ -1,0 +1,115 @@
+"""Telling the user how a job goes: bars on a terminal, and a line now and then in a log.
+
+Any code may count its work here. The counts are displayed only within `shown`, so that a user's own pipeline is quiet.
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypeVar
+
+_BARS_AFTER_S, _LOG_INTERVAL_S = 0.7, 10
+Item = TypeVar("Item")
+
+
+@dataclass(eq=False)
+class Task:
+    what: str
+    total: int = 0  # 0 where the work cannot be counted
+    slow_start: str = ""  # why the first item may take long
+    done: int = 0
+    _first_done_at: float = 0
+    _started_at: float = field(default_factory=time.monotonic)
+
+    def advance(self) -> None:
+        self._first_done_at = self._first_done_at or time.monotonic()
+        self.done += 1
+
+    def __str__(self) -> str:
+        text = f"{self.what}: {self.done} of {self.total}" if self.total else self.what
+        # Timed from the first item's end, which leaves out the start-up.
+        if self.done > 3 and (left := (time.monotonic() - self._first_done_at) * self._left_per_timed) > 10:
+            return f"{text}, about {f'{left / 60:.0f} min' if left > 90 else f'{round(left, -1):.0f} s'} left."
+        if self.slow_start and not self.done and time.monotonic() - self._started_at > _LOG_INTERVAL_S - 1:
+            return f"{text}. {self.slow_start}"
+        return f"{text}."
+
+    @property
+    def _left_per_timed(self) -> float:
+        return (self.total - self.done) / (self.done - 1)
+
+
+_tasks: list[Task] = []
+
+
+@contextmanager
+def task(what: str, total: int = 0, slow_start: str = "") -> Iterator[Task]:
+    _tasks.append(opened := Task(what, total, slow_start))
+    try:
+        yield opened
+    finally:
+        _tasks.remove(opened)
+
+
+def counted(items: Collection[Item], what: str) -> Iterator[Item]:
+    with task(what, len(items)) as counter:
+        for item in items:
+            yield item
+            counter.advance()
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    """Display the open tasks on the standard error. It also serves as a decorator."""
+    ended = threading.Event()
+    watcher = threading.Thread(target=_draw_bars if sys.stderr.isatty() else _log, args=[ended], daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
+
+
+def say(*lines: str) -> None:
+    """Tell the user something, apart from any table on the standard output."""
+    for line in lines:
+        sys.stderr.write(f"{printable(line)}\n")
+
+
+def printable(text: str) -> str:
+    """A name from a file or a table must not steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _open_tasks() -> list[Task]:
+    return list(_tasks) or [Task("Working")]
+
+
+def _log(ended: threading.Event) -> None:
+    start = time.monotonic()
+    while not ended.wait(_LOG_INTERVAL_S):
+        say(f"[{timedelta(seconds=round(time.monotonic() - start))}] {' '.join(map(str, _open_tasks()))}")
+
+
+def _draw_bars(ended: threading.Event) -> None:
+    if ended.wait(_BARS_AFTER_S):
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    def bars() -> Any:
+        rows = Table.grid(padding=(0, 1))
+        for each in _open_tasks():
+            rows.add_row(ProgressBar(each.total or None, each.done, width=24), Text(printable(str(each))))
+        return rows
+
+    with Live(console=Console(stderr=True), get_renderable=bars, transient=True, redirect_stdout=False):
+        ended.wait()
