@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from scoring import dice, link, reference_data, voxels
+from timing import adnipype
 
 HERE = Path(__file__).parent
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -25,12 +26,10 @@ def ours(files, copies, folder, *options):
     for copy in range(copies):
         for file in files:
             shutil.copyfile(file, scans / f"copy{copy}x{file.name}")
-    command = [sys.executable, "-m", "adnipype", "run", scans, folder / "out", "--nprocs", "1", *options]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status or len(list(folder.glob("out/sub-*/*/*_qc.json"))) != copies * len(files):
+    spent, count = adnipype("run", scans, folder / "out", *options, cores=1), copies * len(files)
+    if len(list(folder.glob("out/sub-*/*/*_qc.json"))) != count:
         sys.exit(f"adnipype did not measure all of {scans}")
-    return (usage.ru_utime + usage.ru_stime) / (copies * len(files)), usage.ru_maxrss / 2**20
+    return spent.cpu_seconds / count, spent.peak_gb
 
 
 def peer(commands):

@@ -34,13 +34,14 @@ class Record:
     def usable(self) -> bool:
         return self.status != "failed"
 
-    def file(self, out: Path, scan: Scan, output: str) -> Path:
-        return (out / scan.prefix).with_name(self.outputs[output]["name"])
+    def file(self, prefix: Path, output: str) -> Path:
+        """`prefix` is what the scan's outputs begin with."""
+        return prefix.with_name(self.outputs[output]["name"])
 
-    def is_whole(self, out: Path, scan: Scan) -> bool:
+    def is_whole(self, prefix: Path) -> bool:
         """Whether every output is still there."""
         try:
-            return all(self.file(out, scan, key).stat().st_size == value["size"] for key, value in self.outputs.items())
+            return all(self.file(prefix, key).stat().st_size == value["size"] for key, value in self.outputs.items())
         except OSError:
             return False
 
@@ -52,19 +53,19 @@ class Record:
             return False
 
 
-def record_path(out: Path, scan: Scan) -> Path:
-    return out / f"{scan.prefix}_record.json"
+def record_path(prefix: Path) -> Path:
+    return Path(f"{prefix}_record.json")
 
 
-def read_record(out: Path, scan: Scan) -> Record | None:
+def read_record(prefix: Path) -> Record | None:
     try:
-        return Record(**json.loads(record_path(out, scan).read_bytes()))
+        return Record(**json.loads(record_path(prefix).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
 
 
-def write_record(record: Record, out: Path, scan: Scan) -> None:
-    write_json(asdict(record), record_path(out, scan))
+def write_record(record: Record, prefix: Path) -> None:
+    write_json(asdict(record), record_path(prefix))
 
 
 def input_hash(scan: Scan) -> str:

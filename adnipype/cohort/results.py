@@ -13,7 +13,8 @@ import pandas as pd
 from adnipype.cohort.files import replacing, write_json
 from adnipype.cohort.outputs import written_by
 from adnipype.cohort.tables import write_table
-from adnipype.learning.evaluation import RESULT_COLUMNS, Evaluation, methods_paragraph, selection_frequency
+from adnipype.learning.evaluation import RESULT_COLUMNS, Evaluation, selection_frequency
+from adnipype.learning.paragraph import methods_paragraph
 from adnipype.learning.planning import head_counts
 from adnipype.learning.samples import Features
 

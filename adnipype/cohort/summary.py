@@ -23,7 +23,7 @@ def morphometry_table(study: Study, records: Mapping[str, Record], out: Path) ->
         record = records[scan.prefix]
         if scan.modality == T1 and record.usable:
             header, *lines = (
-                line.split("\t") for line in record.file(out, scan, "morphometry").read_text().splitlines()
+                line.split("\t") for line in record.file(out / scan.prefix, "morphometry").read_text().splitlines()
             )
             measures = {
                 f"{structure}_{measure}": float(value)

@@ -9,6 +9,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, time
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -120,10 +121,15 @@ def load_output(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, sep="\t", dtype=dict.fromkeys(text, str), na_values="n/a", keep_default_na=False)
 
 
+@lru_cache(4096)  # a large table repeats few words
+def _text_cell(value: str) -> str:
+    text = re.sub(r"[\t\r\n]+", " ", value).strip()
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        text = re.sub(r"[\t\r\n]+", " ", value).strip()
-        return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        return _text_cell(value)
     if pd.isna(value):
         return "n/a"
     if isinstance(value, bool | np.bool_):

@@ -1,5 +1,6 @@
 """Separable filters on 3-D arrays. Edges repeat their last value."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,7 +50,7 @@ def convolve(data: np.ndarray, taps: Sequence[np.ndarray], steps: Sequence[int] 
             continue
         before, length, after = data.shape[:axis], data.shape[axis], data.shape[axis + 1 :]
         out = np.empty((*before, -(-length // step), *after), np.float32)
-        rows = (int(np.prod(before)), -1, int(np.prod(after))) if after else (int(np.prod(before)), -1)
+        rows = (math.prod(before), -1, math.prod(after)) if after else (math.prod(before), -1)
         run = _convolve_across_rows if after else _convolve_along_rows
         run(data.reshape(rows), np.asarray(weights, np.float32), int(step), out.reshape(rows))
         data = out

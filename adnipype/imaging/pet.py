@@ -12,7 +12,7 @@ from adnipype.imaging.registration import Pyramid, Target, fit_affine, refit_pas
 from adnipype.imaging.resample import canonical, grid_points, resample, sample
 from adnipype.imaging.scaling import brightest
 from adnipype.imaging.targets import PET_STEP_MM, fdg_target, pet_target, register_pet
-from adnipype.imaging.templates import LOBES, PET_GRID, is_region, template
+from adnipype.imaging.templates import LOBES, PET_GRID, is_region, on_pet_grid, template
 from adnipype.imaging.volume import Volume
 from adnipype.imaging.warp import Warp
 
@@ -46,7 +46,7 @@ def in_template_space(scan: Volume, warp: Warp) -> Volume:
     padding = (values.data == 0) & (gaussian(values.data != 0, 1) < 0.4)
     known = Volume(np.isfinite(scan.data) & ~padding, scan.affine)
     total, share = (sample(blur_to(volume, _ANTI_ALIAS_FWHM_MM), points) for volume in (values, known))
-    unseen = np.where(resample(template("intracranial"), PET_GRID).data > 0.5, np.float32(np.nan), np.float32(0))
+    unseen = np.where(on_pet_grid("intracranial") > 0.5, np.float32(np.nan), np.float32(0))
     return Volume(np.divide(total, share, out=unseen, where=share > 0.5), PET_GRID.affine)
 
 

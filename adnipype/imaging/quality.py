@@ -17,7 +17,7 @@ from adnipype.imaging.registration import AFFINE_STEP_MM, Pyramid, Target, refit
 from adnipype.imaging.resample import NEAREST, resample, sample
 from adnipype.imaging.similarity import Mismatch
 from adnipype.imaging.targets import fdg_target, is_stripped, t1_target
-from adnipype.imaging.templates import PET_GRID, is_region, lattice, lobe_numbers, template
+from adnipype.imaging.templates import PET_GRID, is_region, lattice, lobe_numbers, on_pet_grid, template
 from adnipype.imaging.volume import Volume
 from adnipype.imaging.warp import Warp
 
@@ -135,7 +135,7 @@ def check_pet(scan: Volume, warp: Warp, normalized: Volume, reference: str, doub
     scan = usable(scan)
     figures = _registration_figures(scan, Pyramid(scan, AFFINE_STEP_MM), warp, fdg_target())
     values = np.nan_to_num(normalized.data)
-    grey, white, head = (resample(template(name), PET_GRID).data for name in ("gm", "wm", "intracranial"))
+    grey, white, head = map(on_pet_grid, ("gm", "wm", "intracranial"))
     ventricles = is_region("lateral_ventricle")[resample(template("atlas"), PET_GRID, NEAREST).data]
     # The best-preserved grey matter, which disease leaves alone.
     uptake = max(np.percentile(values[grey > 0.8], 80), 1e-3)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from nibabel import orientations
+from nibabel.affines import apply_affine
 
 from adnipype.imaging.filters import convolve
 from adnipype.imaging.volume import Grid, Volume
@@ -156,8 +157,7 @@ def canonical(volume: Volume) -> Volume:
 
 def crop(volume: Volume, points: np.ndarray, margin_mm: float = 0) -> Volume:
     """The smallest block of the volume that holds `points` and a margin."""
-    to_voxel = np.linalg.inv(volume.affine)
-    voxels = points.reshape(-1, 3) @ to_voxel[:3, :3].T + to_voxel[:3, 3]
+    voxels = apply_affine(np.linalg.inv(volume.affine), points.reshape(-1, 3))
     margin, shape = margin_mm / volume.voxel_mm, np.array(volume.grid.shape)
     low = np.clip(np.floor(voxels.min(axis=0) - margin), 0, shape - 1).astype(int)
     high = np.clip(np.ceil(voxels.max(axis=0) + margin) + 1, low + 1, shape).astype(int)

@@ -91,4 +91,9 @@ def around_brain(margin_mm: float) -> Volume:
 @cache
 def lattice(name: str) -> np.ndarray:
     """Points 4 mm apart throughout one of the masks."""
-    return grid_points(PET_GRID)[resample(template(name), PET_GRID).data > 0.5]
+    return grid_points(PET_GRID)[on_pet_grid(name) > 0.5]
+
+
+@cache
+def on_pet_grid(name: str) -> np.ndarray:
+    return resample(template(name), PET_GRID).data

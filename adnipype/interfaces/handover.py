@@ -1,5 +1,6 @@
 """The files in which scans, warps, priors and corrected images pass from one node to the next."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,28 +15,31 @@ from adnipype.imaging.tissues import TISSUES
 from adnipype.imaging.volume import Volume
 from adnipype.imaging.warp import Warp
 from adnipype.interfaces.base import made_file
-from adnipype.interfaces.sharing import read_once
+from adnipype.interfaces.sharing import SharedReader
 
 XFM = "the ITK displacement field that resamples the scan into template space"
 _STEPS_PER_MM = 32
 
-load_scan = read_once(read_volume)
-load_labels = read_once(read_labels)
+load_scan = SharedReader(read_volume)
+load_labels = SharedReader(read_labels)
 
 
 class XfmOutputs(TraitedSpec):
     xfm_file = made_file(XFM)
 
 
+def save_scan(scan: Volume, path: Path) -> Path:
+    return load_scan.written(write_volume(scan, path), _as_stored(scan))
+
+
 def save_warp(warp: Warp, path: Path) -> Path:
     field = warp.to_itk()
     # Finer digits mean nothing, and would triple the size of the file.
-    return write_volume(
-        Volume(np.rint(field.data * _STEPS_PER_MM) / _STEPS_PER_MM, field.affine), path, intent="vector"
-    )
+    field = Volume(np.rint(field.data * _STEPS_PER_MM) / _STEPS_PER_MM, field.affine)
+    return load_warp.written(write_volume(field, path, intent="vector"), Warp.from_itk(_as_stored(field)))
 
 
-@read_once
+@SharedReader
 def load_warp(path: str) -> Warp:
     components = read_series(path).frames
     if len(components) != 3:
@@ -48,19 +52,21 @@ def save_priors(priors: Priors, path: Path) -> Path:
     for name in images.keys() - LABEL_IMAGES:
         images[name] = (images[name] * 255 + 0.5).astype(np.uint8)
     np.savez(path, affine=priors.affine, **images)
-    return path
+    return load_priors.written(path, _unpacked(images, priors.affine))
 
 
-@read_once
+@SharedReader
 def load_priors(path: str) -> Priors:
     with np.load(path) as stored:
-        images = {
-            name: stored[name] if name in LABEL_IMAGES else stored[name] / np.float32(255) for name in Priors.names()
-        }
-        return Priors(affine=stored["affine"], **images)
+        return _unpacked(stored, stored["affine"])
 
 
-@read_once
+def _unpacked(stored: Mapping[str, np.ndarray], affine: np.ndarray) -> Priors:
+    images = {name: stored[name] if name in LABEL_IMAGES else stored[name] / np.float32(255) for name in Priors.names()}
+    return Priors(affine=affine, **images)
+
+
+@SharedReader
 def load_volume(path: str) -> Volume:
     """A volume on the working grid, laid out in memory as the loops expect."""
     volume = read_volume(path)
@@ -70,15 +76,21 @@ def load_volume(path: str) -> Volume:
 def save_corrected(corrected: Corrected, path: Path) -> Path:
     """The image, with a description in its header that holds its levels, noise and blur."""
     numbers = " ".join(f"{number:.6f}" for number in (*corrected.levels, corrected.noise, corrected.blur))
-    return write_volume(corrected.image, path, description=numbers)
+    write_volume(corrected.image, path, description=numbers)
+    return load_volume.written(path, _as_stored(corrected.image))
 
 
-@read_once
+@SharedReader
 def load_corrected(path: str) -> Corrected:
     *levels, noise, blur = map(float, open_image(path).header["descrip"].item().split())
     return Corrected(load_volume(path), Levels(*levels), noise, blur)
 
 
 def save_fractions(fractions: list[np.ndarray], affine: np.ndarray, folder: Path) -> list[Path]:
-    shares = zip(TISSUES, fractions, strict=True)
-    return [write_volume(Volume(share, affine), folder / f"{name}.nii") for name, share in shares]
+    volumes = {folder / f"{name}.nii": Volume(share, affine) for name, share in zip(TISSUES, fractions, strict=True)}
+    return [load_volume.written(write_volume(volume, path), _as_stored(volume)) for path, volume in volumes.items()]
+
+
+def _as_stored(volume: Volume) -> Volume:
+    """A NIfTI header holds its affine in single precision."""
+    return Volume(volume.data.astype(np.float32, copy=False), volume.affine.astype(np.float32).astype(float))

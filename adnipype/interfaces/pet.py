@@ -8,7 +8,7 @@ from nipype.interfaces.base import BaseInterfaceInputSpec, File, TraitedSpec, tr
 
 from adnipype.choices import Reference
 from adnipype.cohort.files import write_json
-from adnipype.cohort.images import read_series, read_volume, write_volume
+from adnipype.cohort.images import read_series, read_volume
 from adnipype.cohort.tables import write_table
 from adnipype.errors import ScanError
 from adnipype.imaging import frames, pet, quality
@@ -51,7 +51,7 @@ class AverageFrames(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         late, weights, doubts = frames.late_frames(read_series(self.inputs.in_file))
         static = frames.average(frames.realign(late), weights)
-        return {"out_file": write_volume(static, folder / "static.nii"), "doubts": doubts}
+        return {"out_file": handover.save_scan(static, folder / "static.nii"), "doubts": doubts}
 
 
 class RegisterPET(Step):
@@ -105,7 +105,7 @@ class ScalePET(Step):
         write_table(
             pd.DataFrame(pet.regional_means(scaled).items(), columns=["region", "mean"]), folder / "regions.tsv"
         )
-        preproc = write_volume(scaled, folder / "preproc.nii.gz")
+        preproc = handover.save_scan(scaled, folder / "preproc.nii.gz")
         return {"preproc": preproc, "regions": folder / "regions.tsv", "divisor": divisor}
 
 
@@ -126,7 +126,7 @@ class CheckPET(Step):
         overlay = made_file("slices of the scan under the template's outlines")
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        given, image = self.inputs, read_volume(self.inputs.preproc)
+        given, image = self.inputs, handover.load_scan(self.inputs.preproc)
         warp = handover.load_warp(given.xfm_file)
         verdict = quality.check_pet(handover.load_scan(given.in_file), warp, image, given.reference, list(given.doubts))
         write_json(verdict | {"reference": given.reference, "divisor": given.divisor}, folder / "qc.json")

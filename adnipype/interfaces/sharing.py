@@ -1,34 +1,38 @@
-"""Reading a file once for all the nodes of a run."""
+"""Reading a file at most once for all the nodes of a run."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 Content = TypeVar("Content")
-_read: ContextVar[dict[Any, Any] | None] = ContextVar("read", default=None)
+_known: ContextVar[dict[Any, Any]] = ContextVar("known")
 
 
 @contextmanager
 def shared_reads() -> Iterator[None]:
-    """Within this block, no file that a `read_once` function has read may change, and neither may what it returned."""
-    token = _read.set({})
+    """Within this block, no file that a `SharedReader` knows may change, and neither may its content in memory."""
+    token = _known.set({})
     try:
         yield
     finally:
-        _read.reset(token)
+        _known.reset(token)
 
 
-def read_once(read: Callable[[str], Content]) -> Callable[[str], Content]:
-    """Outside `shared_reads`, as in a user's own workflow, the function reads every time and nothing is held."""
+class SharedReader(Generic[Content]):
+    """Outside `shared_reads`, as in a user's own workflow, it reads every time and holds nothing."""
 
-    @wraps(read)
-    def shared(path: str) -> Content:
-        if (known := _read.get()) is None:
-            return read(path)
-        if (read, path) not in known:
-            known[read, path] = read(path)
-        return known[read, path]
+    def __init__(self, read: Callable[[str], Content]) -> None:
+        self._read = read
 
-    return shared
+    def __call__(self, path: str) -> Content:
+        known = _known.get({})
+        if (self, path) not in known:
+            known[self, path] = self._read(path)
+        return known[self, path]
+
+    def written(self, path: Path, content: Content) -> Path:
+        """Note what reading `path` would give, bit for bit."""
+        _known.get({})[self, str(path)] = content
+        return path

@@ -9,7 +9,7 @@ import numpy as np
 from adnipype.cohort.images import write_volume
 from adnipype.errors import InputError
 from adnipype.imaging.volume import Volume
-from adnipype.interfaces.sharing import read_once
+from adnipype.interfaces.sharing import SharedReader
 from adnipype.learning.samples import Voxels
 
 Arrays = dict[str, Any]
@@ -37,10 +37,10 @@ def save_state(value: Any, path: Path) -> str:
     """A pickle, which is fit for the work folder alone."""
     with path.open("wb") as stream:
         pickle.dump(value, stream, protocol=5)
-    return str(path)
+    return str(load_state.written(path, value))
 
 
-@read_once
+@SharedReader
 def load_state(path: str) -> Any:
     with Path(path).open("rb") as stream:
         return pickle.load(stream)

@@ -85,7 +85,8 @@ def calibrate(truth: np.ndarray, scores: np.ndarray) -> float:
     typical = max(float(np.median(np.abs(scores))), 1e-9)
 
     def loss(exponent: float) -> float:
-        return -float((targets * special.log_softmax(np.exp(exponent) / typical * scores, axis=2)).sum())
+        logits = np.exp(exponent) / typical * scores
+        return float((targets * (np.logaddexp.reduce(logits, axis=2, keepdims=True) - logits)).sum())
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-7, 4), method="bounded").x)) / typical
 

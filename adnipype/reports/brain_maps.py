@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from nibabel.affines import apply_affine
 
 from adnipype.imaging.resample import NEAREST, sample
 from adnipype.imaging.templates import BRAIN_BOX, template
@@ -12,6 +15,7 @@ from adnipype.imaging.volume import Volume
 T_THRESHOLD = 3
 _AXIAL_MM = (-22, -6, 10, 26, 40, 54)
 _SAGITTAL_MM = -6
+_ROW_INCHES, _FOOT_INCHES = 1.9, 0.5
 
 
 class Layer(NamedTuple):
@@ -21,42 +25,41 @@ class Layer(NamedTuple):
     signed: bool = True
 
 
-def map_slices(layers: list[Layer], *, on_template: bool) -> Figure:
-    """A row of slices for each map, with the left of the brain on the left.
+def map_slices(layers: list[Layer], *, on_template: bool, head_inches: float = 0) -> Figure:
+    """A row of slices for each map, with the left of the brain on the left, and `head_inches` left free for a title.
 
     Maps in a space of the user's own lie over their own extent instead, since the template may not fit them.
     """
     if on_template:
-        t1 = template("t1")
-        background = Volume(t1.data * template("brain").data, t1.affine)
         low, high = np.array(BRAIN_BOX)
         planes, labels = _planes(low, high, _AXIAL_MM, _SAGITTAL_MM, 1)
+        underlay = sample(template("t1"), planes, NEAREST) * sample(template("brain"), planes, NEAREST)
     else:
         first = layers[0].volume
-        background = Volume(0.7 * (first.data != 0), first.affine)
-        points = np.argwhere(first.data if first.data.any() else first.data == 0) @ first.affine[:3, :3].T
+        points = apply_affine(first.affine, np.argwhere(first.data if first.data.any() else first.data == 0))
         margin = 2 * first.voxel_mm.max()
-        low, high = points.min(0) + first.affine[:3, 3] - margin, points.max(0) + first.affine[:3, 3] + margin
+        low, high = points.min(0) - margin, points.max(0) + margin
         heights = tuple(np.linspace(low[2], high[2], 10)[2:-2])
         planes, labels = _planes(low, high, heights, 0.54 * low[0] + 0.46 * high[0], (high - low).max() / 200)
-    underlay = sample(background, planes, NEAREST)
+        underlay = np.float32(0.7) * (sample(first, planes, NEAREST) != 0)
+    grey = np.where(underlay == 0, 255, 255 * (underlay + 0.1) / 1.15).astype(np.uint8)
 
-    figure = Figure(figsize=(10.5, 1.95 * len(layers) + 0.4), layout="constrained")
-    for axes, layer in zip(figure.subplots(len(layers), squeeze=False)[:, 0], layers, strict=True):
+    # Placed by hand, and coloured here: matplotlib's layout and its blending of images would take four times as long.
+    height = head_inches + _ROW_INCHES * len(layers) + _FOOT_INCHES
+    figure = Figure(figsize=(10.5, height))
+    for number, layer in enumerate(layers, start=1):
+        bottom = 1 - (head_inches + number * _ROW_INCHES) / height
+        axes = figure.add_axes((0.005, bottom, 0.915, 1.6 / height), frameon=False)
+        key = figure.add_axes((0.93, bottom + 0.15 / height, 0.011, 1.3 / height))
         values = sample(layer.volume, planes, NEAREST)
         peak = max(float(np.abs(layer.volume.data).max()), 1.5 * layer.hidden_below) or 1
-        scale = (
-            {"cmap": "RdBu_r", "vmin": -peak, "vmax": peak}
-            if layer.signed
-            else {"cmap": "YlOrRd", "vmin": 0, "vmax": 1}
-        )
-        axes.imshow(np.ma.masked_equal(underlay, 0), cmap="gray", vmin=-0.1, vmax=1.05, origin="lower")
-        shown = np.ma.masked_where(np.abs(values) <= layer.hidden_below, values)
-        image = axes.imshow(shown, origin="lower", interpolation="nearest", **scale)
-        figure.colorbar(image, ax=axes, pad=0.01, shrink=0.85, aspect=12)
-        axes.set_title(layer.title, loc="left")
+        scale = ScalarMappable(*((Normalize(-peak, peak), "RdBu_r") if layer.signed else (Normalize(0, 1), "YlOrRd")))
+        picture, shown = np.dstack([grey] * 3), np.abs(values) > layer.hidden_below
+        picture[shown] = scale.to_rgba(values[shown], bytes=True)[:, :3]
+        axes.imshow(picture, origin="lower", interpolation="nearest")
+        figure.colorbar(scale, cax=key)
+        axes.set_title(layer.title, loc="left", y=1)
         axes.set(xticks=[], yticks=[])
-        axes.spines[:].set_visible(False)
         first_width = 2 * next(iter(labels))
         for side, x in (("L", 0.08), ("R", 0.92)):
             axes.text(x * first_width, 0.88 * len(underlay), side, ha="center", weight="bold")

@@ -1,8 +1,10 @@
 """Slices that show at a glance whether a scan was measured well. Nothing far from the brain is drawn, so no face."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+from nibabel.affines import apply_affine
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
@@ -25,6 +27,7 @@ _DEFICIT_CUTS = (
 )
 
 
+@cache
 def _mosaic_points(cuts: tuple[tuple[int, int], ...] = _CUTS) -> tuple[np.ndarray, list[tuple[int, str]]]:
     """Template points for a strip of slices, and where to mark their sides. The person's left is on the left."""
     low, high = np.array(BRAIN_BOX)
@@ -62,7 +65,7 @@ def _save(rows: list[np.ndarray], marks: list[list[tuple[int, str]]], path: Path
 def draw_t1(image: Volume, fractions: list[Volume], lobes: Volume, matrix: np.ndarray, path: Path) -> Path:
     """Above, the borders of white matter, the brain and the intracranial space. Below, the lobes' grey matter."""
     template_points, marks = _mosaic_points()
-    points = template_points @ matrix[:3, :3].T + matrix[:3, 3]
+    points = apply_affine(matrix, template_points)
     gm, wm, csf = (sample(fraction, points) for fraction in fractions)
     masks = {CSF: gm + wm + csf > 0.5, GM: gm + wm > 0.5, WM: (gm + wm > 0.5) & (wm > gm)}
     shown = masks[CSF] | (sample(around_brain(7), template_points) > 0.5)
@@ -83,10 +86,18 @@ def draw_pet(image: Volume, path: Path) -> Path:
     """The scan in template space, under the template's brain surface and white matter."""
     points, marks = _mosaic_points()
     values = sample(Volume(np.nan_to_num(image.data), image.affine), points, CUBIC)
-    picture = _grey(values * (sample(around_brain(9), points) > 0.5), float(np.nanquantile(image.data, 0.999)))
-    for tissue, name in ((GM, "brain"), (WM, "wm")):
-        picture[_outline(sample(template(name), points) > 0.6)] = _TISSUE_COLOURS[tissue]
+    shown, outlines = _pet_guides()
+    picture = _grey(values * shown, float(np.nanquantile(image.data, 0.999)))
+    for tissue, line in outlines.items():
+        picture[line] = _TISSUE_COLOURS[tissue]
     return _save([picture], [marks], path)
+
+
+@cache
+def _pet_guides() -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    points, _ = _mosaic_points()
+    outlines = {tissue: _outline(sample(template(name), points) > 0.6) for tissue, name in ((GM, "brain"), (WM, "wm"))}
+    return sample(around_brain(9), points) > 0.5, outlines
 
 
 def draw_deficit(z: Volume, path: Path) -> Path:

@@ -89,7 +89,7 @@ class Plugin:
 
         def on_status(node: pe.Node, status: str) -> None:
             for job in batches.pop(node.name) if status != "start" else []:
-                record = read_record(job.out, job.scan) if _written_at(job) != before[job.name] else None
+                record = read_record(job.prefix) if _written_at(job) != before[job.name] else None
                 ended(job, record or give_up(job, "its cluster job ended early: see logs/cluster"))
 
         os.environ.setdefault("LOGNAME", "adnipype")  # Nipype names jobs after it, and fails without it
@@ -169,5 +169,5 @@ class _Slurm(plugins.SLURMPlugin):
 
 
 def _written_at(job: Job) -> int | None:
-    path = record_path(job.out, job.scan)
+    path = record_path(job.prefix)
     return path.stat().st_mtime_ns if path.exists() else None

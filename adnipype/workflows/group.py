@@ -30,8 +30,8 @@ def current_records(study: Study, out: Path, measurement: Measurement) -> dict[s
     """
     records: dict[str, Record] = {}
     for scan in sorted(study.kept, key=lambda scan: scan.modality != T1):
-        record = read_record(out, scan)
-        current = record and (record.retry or (record.is_whole(out, scan) and record.is_of(scan)))
+        record = read_record(out / scan.prefix)
+        current = record and (record.retry or (record.is_whole(out / scan.prefix) and record.is_of(scan)))
         if record and record.t1_fingerprint and not record.retry:
             current = (
                 current and scan.paired_t1 in records and records[scan.paired_t1].fingerprint == record.t1_fingerprint

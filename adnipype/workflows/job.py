@@ -39,6 +39,10 @@ class Job:
         return f"{Path(self.scan.prefix).name}_{self.scan.modality}"
 
     @property
+    def prefix(self) -> Path:
+        return self.out / self.scan.prefix
+
+    @property
     def scratch(self) -> Path:
         return scratch_folder(self.out, self.work_dir, self.name)
 
@@ -52,14 +56,14 @@ class Job:
             made_with == (self.recipe.settings, self.recipe.versions, self.t1_fingerprint)
             and record.axes in (None, self.axes or "")
             and not record.retry
-            and record.is_whole(self.out, self.scan)
+            and record.is_whole(self.prefix)
         )
 
 
 def run_job(job: Job) -> Record:
     """Measure the scan, unless its record says that it is done. Only a full disk raises."""
     with locked(job.out, job.name):
-        record = read_record(job.out, job.scan)
+        record = read_record(job.prefix)
         if record and job.is_done_in(record) and record.is_of(job.scan):
             record.input_stamp = input_stamp(job.scan)  # it was copied or touched, or another run has just done it
         else:
@@ -72,17 +76,17 @@ def run_job(job: Job) -> Record:
                 _explain(job, record, error)
                 _write_failure(job, record)
             shutil.rmtree(job.scratch, ignore_errors=True)
-        write_record(record, job.out, job.scan)
+        write_record(record, job.prefix)
         return record
 
 
 def give_up(job: Job, reason: str) -> Record:
     """Record a failure that the next run will try again."""
     with locked(job.out, job.name):
-        _clear(job, read_record(job.out, job.scan))
+        _clear(job, read_record(job.prefix))
         record = replace(job.blank_record(), reasons=[reason], retry=True)
         _write_failure(job, record)
-        write_record(record, job.out, job.scan)
+        write_record(record, job.prefix)
         return record
 
 
@@ -102,13 +106,13 @@ def _measure(job: Job, record: Record) -> None:
     inputs.in_file = str(files[0]) if len(files) == 1 else list(map(str, files))
     if job.t1:
         inputs.t1_file, inputs.t1_xfm = str(stage(job.t1, job.scratch / "t1", job.axes).files[0]), str(job.t1_xfm)
-    workflow.get_node("save").inputs.prefix = str(job.out / job.scan.prefix)
+    workflow.get_node("save").inputs.prefix = str(job.prefix)
     run_once(workflow, job.scratch / "nodes", verbose=job.verbose)
 
     for output, suffix in job.recipe.outputs.items():
-        if (path := job.out / f"{job.scan.prefix}_{suffix}").exists():
+        if (path := Path(f"{job.prefix}_{suffix}")).exists():
             record.outputs[output] = {"name": path.name, "size": path.stat().st_size}
-    quality = json.loads(record.file(job.out, job.scan, "qc").read_bytes())
+    quality = json.loads(record.file(job.prefix, "qc").read_bytes())
     record.status, record.reasons = quality["status"], quality["reasons"]
 
 
@@ -121,8 +125,8 @@ def _workflow(job: Job) -> Any:
 
 def _clear(job: Job, record: Record | None) -> None:
     """Remove all that earlier attempts left, the record first."""
-    record_path(job.out, job.scan).unlink(missing_ok=True)
-    prefix = job.out / job.scan.prefix
+    record_path(job.prefix).unlink(missing_ok=True)
+    prefix = job.prefix
     names = [f"{prefix.name}_{suffix}" for suffix in job.recipe.outputs.values()]
     names += [Path(output["name"]).name for output in record.outputs.values()] if record else []
     for path in [*map(prefix.with_name, names), *prefix.parent.glob(f".{prefix.name}_*{PARTIAL_SUFFIX}"), _log(job)]:
@@ -150,7 +154,7 @@ def _explain(job: Job, record: Record, error: Exception) -> None:
 
 def _write_failure(job: Job, record: Record) -> None:
     """Every scan has a qc.json, even one that never reached quality control."""
-    path = job.out / f"{job.scan.prefix}_{job.recipe.outputs['qc']}"
+    path = Path(f"{job.prefix}_{job.recipe.outputs['qc']}")
     write_json({"status": "failed", "reasons": record.reasons, "figures": {}}, path)
 
 

@@ -88,7 +88,7 @@ def describe(scan: Scan, record: Record) -> str:
 
 def _finished(job: Job) -> Record | None:
     """The job's record, if it is current. No input is read: a worker compares those whose times have changed."""
-    record = read_record(job.out, job.scan)
+    record = read_record(job.prefix)
     try:
         return record if record and job.is_done_in(record) and record.input_stamp == input_stamp(job.scan) else None
     except OSError:
@@ -101,4 +101,4 @@ def _through_t1(job: Job, t1: Scan | None, record: Record | None) -> tuple[Job, 
         return job, "--pet-via-t1 needs a T1, and there is none within the window"
     if not record.usable:
         return job, "--pet-via-t1 needs its T1, which failed"
-    return replace(job, t1=t1, t1_xfm=record.file(job.out, t1, "xfm"), t1_fingerprint=record.fingerprint), ""
+    return replace(job, t1=t1, t1_xfm=record.file(job.out / t1.prefix, "xfm"), t1_fingerprint=record.fingerprint), ""

@@ -20,6 +20,9 @@ Job = TypeVar("Job")
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
+# glibc would hand each large array back to the system, and fault its pages in again: 7% of a T1's time.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+WORKER_ENVIRONMENT = _ONE_THREAD | _KEEP_FREED_MEMORY | {"NIPYPE_NO_ET": "1"}
 
 
 class WorkerDiedError(Exception):
@@ -83,7 +86,7 @@ class _Worker:
 
     def __init__(self, verbose: bool) -> None:
         self.connection, theirs = Pipe()
-        environment = os.environ | _ONE_THREAD | {"NIPYPE_NO_ET": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+        environment = os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
         output = 2 if verbose else subprocess.DEVNULL
         with theirs:
             self.process = subprocess.Popen(

@@ -48,10 +48,11 @@ def test_a_left_lesion_is_drawn_on_the_left(flipped):
     if flipped:
         data, affine[0] = data[::-1], -affine[0]
     axes = map_slices([Layer("", Volume(data, affine))], on_template=True).axes[0]
-    rows, columns = np.nonzero(~axes.images[1].get_array().mask)
+    picture = axes.images[0].get_array()
+    rows, columns = np.nonzero(picture[..., 0] != picture[..., 2])  # all else is grey
     ticks = {label.get_text(): label.get_position()[0] for label in axes.get_xticklabels()}
     assert columns.mean() - ticks["z = 26"] == pytest.approx(-45, abs=3)
-    assert rows.mean() < len(axes.images[1].get_array()) / 2  # behind the middle, with the front at the top
+    assert rows.mean() < len(picture) / 2  # behind the middle, with the front at the top
 
 
 def test_the_graph_runs_downwards_and_no_boxes_overlap(tmp_path):

@@ -94,11 +94,11 @@ def measured_cases(study: Study, records: Mapping[str, Record], out: Path, model
             case.notes += record.notes
             case.fingerprints.append(record.input_hash)
             if "overlay" in record.outputs:
-                case.overlays[scan.modality] = record.file(out, scan, "overlay")
+                case.overlays[scan.modality] = record.file(out / scan.prefix, "overlay")
             if prefix != row.prefix and record.status != "ok":
                 case.mark(record.status, f"its T1, {scan.path}: {'; '.join(record.reasons)}")
             if record.usable and source.voxels is not None and scan.modality == PET:
-                images, (problem,) = _images([record.file(out, scan, "preproc")], source.voxels, scale=False)
+                images, (problem,) = _images([record.file(out / scan.prefix, "preproc")], source.voxels, scale=False)
                 X[number] = images[0, source.voxels.indices]
                 if problem:
                     case.mark("failed", f"an output has been damaged: {problem}. Delete it and predict again")

@@ -14,6 +14,7 @@ from adnipype.cohort.features.people import describe_rows
 from adnipype.cohort.features.stack import Stack, read_stack
 from adnipype.cohort.labels import read_label_tables
 from adnipype.cohort.outputs import is_simulated
+from adnipype.cohort.records import Record, read_record
 from adnipype.cohort.tables import as_numbers, read_table
 from adnipype.errors import InputError
 from adnipype.learning.samples import PAPER_MEASURES, Features, Samples
@@ -34,14 +35,14 @@ def read_measured(
         if table.empty:
             continue
         prefixes = [out / prefix for prefix in table["prefix"]]
-        _check_current(prefixes, modality, run)
+        records = {prefix: _current_record(prefix, modality, run) for prefix in prefixes}
         scans = describe_rows(table, labels, LabelOptions())
         scans = scans.assign(
             name=pd.Series(table["path"].to_numpy()),
             prefix=pd.Series(map(str, prefixes)),
             key=pd.Series(table["prefix"].to_numpy()),
             partner=pd.Series(table["paired_t1"].to_numpy()),
-            raw_fingerprint=pd.Series([_record(prefix)["input_hash"] for prefix in prefixes]),
+            raw_fingerprint=pd.Series([record.input_hash for record in records.values()]),
             flagged=pd.Series(table["status"].to_numpy() == "flagged"),
         )
         labelled = (scans["diagnosis"] != "").any()
@@ -53,14 +54,14 @@ def read_measured(
             X, regions = measures[list(PAPER_MEASURES)], measures.filter(regex="_(nv|dc)$")
             parts = {"X": np.array(X, order="C"), "features": PAPER_MEASURES, "regions": np.array(regions, order="C")}
             if labelled:
-                grey = _images(prefixes, "space-*_label-GM_desc-modulated_probseg.nii.gz")
+                grey = _images(_files(records, "modulated_gm"))
                 parts |= {"maps": grey.X, "peaks": grey.peaks}
         elif not labelled:
             head_size, parts = None, {"X": np.zeros((len(scans), 1))}  # nothing to learn, so no image is read
         else:
             head_size = scans["participant_id"].map(head_sizes).astype(float)
-            parts = _pet(prefixes)
-            scans["divisor"] = pd.Series([json.loads(_file(p, "qc.json").read_bytes())["divisor"] for p in prefixes])
+            parts = _pet(records)
+            scans["divisor"] = pd.Series([json.loads(qc.read_bytes())["divisor"] for qc in _files(records, "qc")])
         covariates = read_covariates(scans, table, others, options, settings, head_size)
         preprocessing = {name: run[name].get(modality, {}) for name in ("settings", "versions")}
         if preprocessing["settings"].get("via_t1"):
@@ -69,15 +70,19 @@ def read_measured(
     return Features(found[::-1], labels.notices if labels else [], is_simulated(out))
 
 
-def _check_current(prefixes: Sequence[Path], modality: str, run: dict[str, Any]) -> None:
+def _current_record(prefix: Path, modality: str, run: dict[str, Any]) -> Record:
     """The participant level may have run again, with other options, since the cohort's tables were written."""
-    for prefix in prefixes:
-        record = _record(prefix)
-        if record["status"] == "failed" or any(record[key] != run[key][modality] for key in ("settings", "versions")):
-            raise InputError(
-                f"{prefix.name} has been measured again since the run's tables were written, with other settings or "
-                "without success. Repeat `adnipype run` for everyone first"
-            )
+    record, expected = read_record(prefix), (run["settings"][modality], run["versions"][modality])
+    if not (record and record.usable and (record.settings, record.versions) == expected):
+        raise InputError(
+            f"{prefix.name} has been removed since the run's tables were written, or measured again with other "
+            "settings or without success. Repeat `adnipype run` for everyone first"
+        )
+    return record
+
+
+def _files(records: dict[Path, Record], output: str) -> list[Path]:
+    return [record.file(prefix, output) for prefix, record in records.items()]
 
 
 def _morphometry(out: Path, prefixes: pd.Series) -> pd.DataFrame:
@@ -86,25 +91,15 @@ def _morphometry(out: Path, prefixes: pd.Series) -> pd.DataFrame:
     return measures.set_index(table["prefix"]).loc[prefixes].reset_index(drop=True)
 
 
-def _images(prefixes: Sequence[Path], suffix: str) -> Stack:
-    stack = read_stack([_file(prefix, suffix) for prefix in prefixes], scale=False)
+def _images(paths: Sequence[Path]) -> Stack:
+    stack = read_stack(paths, scale=False)
     if problem := next(filter(None, stack.problems), ""):
         raise InputError(f"An output has been damaged: {problem}. Delete it and run the participant level again")
     return stack
 
 
-def _pet(prefixes: Sequence[Path]) -> dict[str, Any]:
-    stack = _images(prefixes, "space-*_desc-preproc_pet.nii.gz")
-    means = [read_table(_file(prefix, "regions.tsv")) for prefix in prefixes]
+def _pet(records: dict[Path, Record]) -> dict[str, Any]:
+    stack = _images(_files(records, "preproc"))
+    means = map(read_table, _files(records, "regions"))
     regions = pd.DataFrame([dict(zip(table["region"], as_numbers(table["mean"]), strict=True)) for table in means])
     return {"X": stack.X, "voxels": stack.voxels, "peaks": stack.peaks, "regions": np.array(regions, order="C")}
-
-
-def _record(prefix: Path) -> dict[str, Any]:
-    return json.loads(Path(f"{prefix}_record.json").read_bytes())
-
-
-def _file(prefix: Path, suffix: str) -> Path:
-    """Named by the scan's record, since another engine's file may lie beside it."""
-    outputs = _record(prefix)["outputs"].values()
-    return next(prefix.with_name(entry["name"]) for entry in outputs if Path(entry["name"]).match(f"*_{suffix}"))

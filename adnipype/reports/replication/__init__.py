@@ -27,7 +27,8 @@ def write_replication(replication: Replication, group: Path, simulated: bool, in
             table_name, figure_name = f"replication/{paper}_{name}.tsv", f"figures/replication_{paper}_{name}.png"
             table = replication.tables[name]
             write_table(table.assign(simulated=True) if simulated else table, group / table_name)
-            figure.suptitle(title + (" (simulated data)" if simulated else ""), weight="bold")
+            place = None if figure.get_layout_engine() else 1 - 0.08 / figure.get_figheight()
+            figure.suptitle(title + (" (simulated data)" if simulated else ""), y=place, weight="bold")
             figure.savefig(image := io.BytesIO(), format="png", dpi=110)
             atomic_write(group / figure_name, image.getvalue())
             entries.append({"title": title, "caption": caption, "table": table_name, "figure": figure_name})

@@ -82,7 +82,7 @@ def _maps(replication: Replication) -> Figure:
         layers.append(Layer(f"{contrast}: t", Volume(voxels.image(t), voxels.affine)))
         kept = Volume(voxels.image(t[selected], selected), voxels.affine)
         layers.append(Layer(f"{contrast}: t of the {len(selected)} selected voxels", kept))
-    return map_slices(layers, on_template=replication.samples.modality == "pet")
+    return map_slices(layers, on_template=replication.samples.modality == "pet", head_inches=0.35)
 
 
 def _curves(table: pd.DataFrame) -> Figure:
