@@ -7,13 +7,13 @@ from pathlib import Path
 
 from adnipype import progress
 from adnipype.cohort.names import PET, T1
-from adnipype.cohort.records import Record, input_stamp, read_record
+from adnipype.cohort.records import Record, input_stamp, read_record, record_path
 from adnipype.cohort.scan import Scan
 from adnipype.errors import InputError
 from adnipype.workflows.job import Job, give_up, run_job
 from adnipype.workflows.recipes import Measurement, Recipe
 from adnipype.workflows.resources import Resources
-from adnipype.workflows.runner import WorkerDiedError, run_jobs
+from adnipype.workflows.runner import WorkerDiedError, head_start, run_jobs
 
 Ended = Callable[[Job, Record], None]
 Executor = Callable[[list[Job], Resources, Ended], None]
@@ -43,6 +43,16 @@ def measure_scans(
     pets = [scan for scan in kept.values() if scan.modality == PET]
     if measurement.pet_via_t1 and pets and len(pets) == len(kept):
         raise InputError("--pet-via-t1 needs T1 scans, and none is in use")
+    # Workers load their libraries while this process loads its own, for the recipes.
+    new = sum(not record_path(out / prefix).exists() for prefix in kept) if execute is run_here else 0
+    early = min(new, resources.workers(measurement.memory_gb(PET if len(pets) == len(kept) else T1)))
+    with head_start(early, "adnipype.interfaces.pet", verbose=resources.verbose):
+        return _measure_in_order(kept, out, measurement, resources, execute)
+
+
+def _measure_in_order(
+    kept: dict[str, Scan], out: Path, measurement: Measurement, resources: Resources, execute: Executor
+) -> dict[str, Record]:
     recipes = {
         modality: Recipe.of(modality, measurement, out) for modality in {scan.modality for scan in kept.values()}
     }

@@ -47,6 +47,10 @@ class Measurement:
             chosen = {"reference": self.pet_reference, "template": template, "via_t1": self.pet_via_t1}
         return {name: value for name, value in (chosen | {"engine": self.engine}).items() if value is not None}
 
+    def memory_gb(self, modality: str) -> float:
+        """What a worker needs."""
+        return _MEMORY_GB[self.engine or "native"][modality]
+
     def programs(self) -> dict[str, str]:
         """The release of each outside program that measures. Raises InputError if one does not start."""
         if self.engine != "spm":
@@ -62,6 +66,7 @@ class Recipe:
 
     modality: str
     arguments: dict[str, Any]
+    memory_gb: float
     settings: dict[str, Any]
     versions: dict[str, Any]
     outputs: dict[str, str]  # file-name endings, by output
@@ -73,7 +78,7 @@ class Recipe:
         saved = out / PRIVATE / f"recipe_{modality}.json"
         key = digest([as_recorded(arguments), code_digest(), programs])
         if saved.exists() and (facts := json.loads(saved.read_bytes()).get(key)):
-            return cls(modality, arguments, **facts)
+            return cls(modality, arguments, measurement.memory_gb(modality), **facts)
         from adnipype.interfaces.base import algorithm_versions
         from adnipype.reports.graph import record_workflow
 
@@ -83,11 +88,7 @@ class Recipe:
         facts = {"settings": as_recorded(defaults | arguments), "versions": algorithm_versions(workflow) | programs}
         record_workflow(workflow, out)
         write_json({key: facts | {"outputs": outputs}}, saved)
-        return cls(modality, arguments, **facts, outputs=outputs)
-
-    @property
-    def memory_gb(self) -> float:
-        return _MEMORY_GB[self.settings["engine"]][self.modality]
+        return cls(modality, arguments, measurement.memory_gb(modality), **facts, outputs=outputs)
 
     def saving_workflow(self) -> Any:
         """The workflow, followed by a node `save` that puts its outputs at `save.inputs.prefix`."""

@@ -9,8 +9,9 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, TypeVar
 
@@ -32,6 +33,20 @@ class WorkerDiedError(Exception):
         super().__init__(f"its process {killed if status == -signal.SIGKILL else f'ended with {cause}'}")
 
 
+_early: list["_Worker"] = []
+
+
+@contextmanager
+def head_start(workers: int, module: str, *, verbose: bool) -> Iterator[None]:
+    """Start workers now, and have them import `module`, for a `run_jobs` later in the block."""
+    _early.extend(_Worker(verbose, module) for _ in range(workers))
+    try:
+        yield
+    finally:
+        while _early:
+            _early.pop().stop()
+
+
 def run_jobs(
     function: Callable[[Job], Any], jobs: Iterable[Job], workers: int, *, verbose: bool = False
 ) -> Generator[tuple[Job, Any], None, None]:
@@ -42,7 +57,7 @@ def run_jobs(
 
     def assign(worker: _Worker | None) -> None:
         if worker is None or worker.process.poll() is not None:
-            worker = _Worker(verbose)
+            worker = _early.pop() if _early else _Worker(verbose)
             started.append(worker)
         job = waiting.popleft()
         busy[worker.connection] = worker, job
@@ -69,6 +84,7 @@ def serve() -> None:
     """A worker's life. It ends when the pipe closes, so it does not long outlive a parent that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     connection = Connection(int(sys.argv[1]))
+    import_module(sys.argv[2])
     while True:
         try:
             function, job = connection.recv()
@@ -84,13 +100,13 @@ def serve() -> None:
 class _Worker:
     """A fresh interpreter: a fork would inherit thread pools, and multiprocessing would run the caller's script."""
 
-    def __init__(self, verbose: bool) -> None:
+    def __init__(self, verbose: bool, module: str = __name__) -> None:
         self.connection, theirs = Pipe()
         environment = os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
         output = 2 if verbose else subprocess.DEVNULL
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", str(theirs.fileno())],
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", str(theirs.fileno()), module],
                 pass_fds=[theirs.fileno()],
                 env=environment,
                 stdin=subprocess.DEVNULL,

@@ -10,11 +10,11 @@ from adnipype.cohort.images import read_labels, read_volume
 from adnipype.errors import ScanError
 from adnipype.imaging.filters import gaussian
 from adnipype.imaging.resample import NEAREST, resample
+from adnipype.imaging.tissues import GM, WM
 from adnipype.imaging.volume import Grid, Volume
 from adnipype.reports.replication.panels import panels
 
 _HALF_WIDTH_MM = 100
-_GM, _WM = 1, 2
 
 
 def anatomy_figure(examples: pd.DataFrame, scans: pd.DataFrame, input_dir: Path) -> Figure:
@@ -24,8 +24,8 @@ def anatomy_figure(examples: pd.DataFrame, scans: pd.DataFrame, input_dir: Path)
         native = read_labels(f"{scan['prefix']}_dseg.nii.gz")
         box = _box_around(native)
         tissues = resample(Volume(native.data.astype(np.uint8), native.affine), box, NEAREST).data
-        segmented = np.select([tissues == _GM, tissues == _WM], [0.5, 1])
-        grey = gaussian(tissues == _GM, 0.8)
+        segmented = np.select([tissues == GM, tissues == WM], [0.5, 1])
+        grey = gaussian(tissues == GM, 0.8)
         images = [*_slices(_brain(input_dir / scan["name"], native, box, tissues > 0)), *_slices(segmented)]
         images += [_surface(grey.transpose(0, 2, 1)[:, :, ::-1]), _surface(grey.transpose(2, 1, 0)[::-1])]
         views.append(images)
