@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+FROM ?= wheel
+USER_VENV = .venv-$(FROM)
 export NIPYPE_NO_ET = 1
 
-.PHONY: demo test test-slow test-container test-slurm lint
+.PHONY: demo test test-slow test-manual test-long test-container test-slurm user-install lint
 
 demo: $(VENV)/installed
 	$(BIN)/adnipype demo demo
@@ -13,6 +15,24 @@ test: $(VENV)/installed-tools
 
 test-slow: $(VENV)/installed-tools
 	$(BIN)/pytest -n auto -m slow
+
+# The manual is followed in an environment that holds only what a user's install brings.
+test-manual: $(VENV)/installed-tools user-install
+	ADNIPYPE_TEST_BIN=$(abspath $(USER_VENV))/bin $(BIN)/pytest tests/manual $(PYTEST_ARGS)
+
+test-long: export ADNIPYPE_TEST_LONG = 1
+test-long: PYTEST_ARGS ?= -s -k long
+test-long: test-manual
+
+SOURCE_wheel = dist/*.whl
+SOURCE_sdist = dist/*.tar.gz
+SOURCE_git = "git+file://$(CURDIR)"
+
+user-install: $(VENV)/installed-tools
+	rm -rf dist
+	$(BIN)/python -m build >/dev/null
+	$(PYTHON) -m venv --clear $(USER_VENV)
+	$(USER_VENV)/bin/pip install --quiet $(SOURCE_$(FROM))
 
 # Needs root, and Debian or Ubuntu unless Slurm is installed. The tests start a Slurm of their own and stop it.
 test-slurm: $(VENV)/installed-tools

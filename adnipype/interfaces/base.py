@@ -41,7 +41,7 @@ class Step(SimpleInterface):
         raise NotImplementedError
 
     def _run_interface(self, runtime: Any) -> Any:
-        self._results = self._compute(Path(runtime.cwd))
+        self._results = self._compute(Path.cwd())  # Nipype has entered `runtime.cwd`, which may be relative
         return runtime
 
 

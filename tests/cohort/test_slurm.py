@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from manual.blocks import ROOT, follow
 
 from adnipype.simulate import simulate_cohort
 
@@ -45,8 +46,9 @@ SelectTypeParameters=CR_CPU_Memory
 DefMemPerCPU=2000
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4096
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=16384
 PartitionName=all Nodes=ALL Default=YES
+PartitionName=short Nodes=ALL
 """
 
 
@@ -168,3 +170,17 @@ def test_a_job_that_slurm_refuses_stops_the_run_with_the_cause(slurm, study, tmp
     assert done.returncode == 2
     assert "nvalid partition" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_manuals_commands(slurm, study, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    shutil.copytree(study[0], tmp_path / "bids", ignore=shutil.ignore_patterns("anat", "sub-sim000[34]"))
+    statuses = []
+
+    def collect():
+        wait_until(lambda: not output("squeue", "--noheader"), 120)
+        statuses.append(pd.read_csv(tmp_path / "results/group/scans.tsv", sep="\t")["status"].tolist())
+        shutil.rmtree(tmp_path / "results")
+
+    follow(ROOT / "docs/clusters.md", "slurm", tmp_path, after=collect)
+    assert statuses == [["ok", "ok"]] * 4

@@ -33,7 +33,7 @@ class _Careful(SPMCommand):
     def _run_interface(self, runtime: Any) -> Any:
         inputs = self.inputs
         command = launch_command(inputs.matlab_cmd or "", bool(inputs.use_mcr))
-        folder = Path(runtime.cwd) / f"spm_{self.jobname}"
+        folder = Path.cwd() / f"spm_{self.jobname}"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         # SPM writes beside its inputs, and into their headers.
