@@ -2,7 +2,8 @@
 
     python benchmarks/nodes.py FOLDER [--modality pet T1w]
 
-The SPM engine is included where SPM is set up. Memory is the peak of this whole process during the step, without SPM's own.
+The SPM engine is included where SPM is set up. Memory is the peak of this whole process during the step, and leaves
+out that of SPM.
 """
 
 import logging
