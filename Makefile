@@ -5,7 +5,7 @@ FROM ?= wheel
 USER_VENV = .venv-$(FROM)
 export NIPYPE_NO_ET = 1
 
-.PHONY: demo test test-slow test-manual test-long test-container test-slurm user-install lint
+.PHONY: demo test test-slow test-manual test-wheel test-long test-container test-slurm user-install lint
 
 demo: $(VENV)/installed
 	$(BIN)/adnipype demo demo
@@ -19,6 +19,11 @@ test-slow: $(VENV)/installed-tools
 # The manual is followed in an environment that holds only what a user's install brings.
 test-manual: $(VENV)/installed-tools user-install
 	ADNIPYPE_TEST_BIN=$(abspath $(USER_VENV))/bin $(BIN)/pytest tests/manual $(PYTEST_ARGS)
+
+# From another folder, so that no process finds the checkout's package first.
+test-wheel: user-install
+	$(USER_VENV)/bin/pip install --quiet "$$(echo $(SOURCE_wheel))[test]"
+	cd tests && ../$(USER_VENV)/bin/pytest -n auto -m "not slow"
 
 test-long: export ADNIPYPE_TEST_LONG = 1
 test-long: PYTEST_ARGS ?= -s -k long

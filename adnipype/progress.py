@@ -6,13 +6,13 @@ Any code may count its work here. The counts are displayed only within `shown`, 
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
 
-_BARS_AFTER_S, _LOG_INTERVAL_S = 0.7, 10
+_BARS_AFTER_S, _LOG_INTERVAL_S, _WAVE_S = 0.7, 10, 1
 Item = TypeVar("Item")
 
 
@@ -22,25 +22,32 @@ class Task:
     total: int = 0  # 0 where the work cannot be counted
     slow_start: str = ""  # why the first item may take long
     done: int = 0
-    _first_done_at: float = 0
     _started_at: float = field(default_factory=time.monotonic)
+    # The pace is timed from the end of the first wave of items, which leaves out the start-up.
+    _wave_ends_at: float = 0
+    _in_wave: int = 0
 
     def advance(self) -> None:
-        self._first_done_at = self._first_done_at or time.monotonic()
         self.done += 1
+        self._wave_ends_at = self._wave_ends_at or time.monotonic() + _WAVE_S
+        if time.monotonic() <= self._wave_ends_at:
+            self._in_wave = self.done
+
+    def counting(self, function: Callable[..., None]) -> Callable[..., None]:
+        def call(*arguments: Any) -> None:
+            function(*arguments)
+            self.advance()
+
+        return call
 
     def __str__(self) -> str:
         text = f"{self.what}: {self.done} of {self.total}" if self.total else self.what
-        # Timed from the first item's end, which leaves out the start-up.
-        if self.done > 3 and (left := (time.monotonic() - self._first_done_at) * self._left_per_timed) > 10:
+        timed, now = self.done - self._in_wave, time.monotonic()
+        if timed >= 3 and (left := (now - self._wave_ends_at) * (self.total - self.done) / timed) > 10:
             return f"{text}, about {f'{left / 60:.0f} min' if left > 90 else f'{round(left, -1):.0f} s'} left."
-        if self.slow_start and not self.done and time.monotonic() - self._started_at > _LOG_INTERVAL_S - 1:
+        if self.slow_start and not self.done and now - self._started_at > _LOG_INTERVAL_S - 1:
             return f"{text}. {self.slow_start}"
         return f"{text}."
-
-    @property
-    def _left_per_timed(self) -> float:
-        return (self.total - self.done) / (self.done - 1)
 
 
 _tasks: list[Task] = []
@@ -111,5 +118,6 @@ def _draw_bars(ended: threading.Event) -> None:
             rows.add_row(ProgressBar(each.total or None, each.done, width=24), Text(printable(str(each))))
         return rows
 
-    with Live(console=Console(stderr=True), get_renderable=bars, transient=True, redirect_stdout=False):
+    console = Console(stderr=True, soft_wrap=True)  # a path in a message stays in one piece
+    with Live(console=console, get_renderable=bars, transient=True, redirect_stdout=False):
         ended.wait()

@@ -23,6 +23,6 @@ class Outcome:
         return cls(
             load_output(out / "group/scans.tsv"),
             load_output(results) if results.exists() else pd.DataFrame(),
-            {path.stem: path for path in sorted(out.glob("group/models/*"))},
+            {path.stem: path for path in sorted(out.glob("group/models/[!.]*.adnipype"))},
             out / "report.html",
         )

@@ -12,7 +12,7 @@ from adnipype.choices import Stage
 from adnipype.cohort.files import PathLike
 from adnipype.cohort.outputs import claim_output, locked, written_by
 from adnipype.cohort.records import Record, file_hash
-from adnipype.cohort.study import Study, StudyOptions, read_study
+from adnipype.cohort.study import Study, StudyOptions, read_study, require_usable
 from adnipype.cohort.summary import scans_table
 from adnipype.errors import InputError
 from adnipype.learning.settings import FEATURE_CHOICES, Settings
@@ -53,7 +53,7 @@ def run(input: PathLike, out_dir: PathLike, stage: Stage | None = None, **option
     else:
         study = read_study(source, choice)
         say(*study.notices)
-        study.require_scans()
+        require_usable([scan.excluded for scan in study.scans])
         if stage != "group":
             measurement.programs()  # a missing SPM stops the job before any work
             if settings.replicate and not measurement.segmentation:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import adnipype
 from adnipype.cli.options import add_study_options, given
-from adnipype.errors import InputError
 from adnipype.progress import printable, say
 
 
@@ -16,10 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from adnipype.cohort.study import require_usable
     from adnipype.cohort.tables import format_table
 
     table = adnipype.inspect(args.input, **given(args, "input", "verbose"))
-    notices, usable = table.attrs["notices"], table["status"].ne("excluded").any()
+    notices, exclusions = table.attrs["notices"], list(table["reason"].where(table["status"] == "excluded", ""))
     if sys.stdout.isatty():
         table = table.drop(columns=["prefix", "simulated"]).astype(object).fillna("").astype(str).map(printable)
         # The long columns go last, where they disturb the others least.
@@ -31,6 +31,5 @@ def main(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(format_table(table).encode(errors="backslashreplace"))
     sys.stdout.flush()
     say(*notices)
-    if not usable:
-        raise InputError(f"none of the {len(table)} images found can be used, for the reasons above")
+    require_usable(exclusions)
     return 0

@@ -36,8 +36,7 @@ _DERIVED = re.compile(
     re.IGNORECASE,
 )
 VISIT_WORDS = r"(?:visit|session|timepoint|tp|wave|month|year)[_ -]?\d+|baseline|bl|screening|follow[_-]?up\d*"
-# After letters alone, as in AD_M01, a capital M is a man and not a month.
-_VISIT = _words(rf"{VISIT_WORDS}|(?<=[_ -])(?!(?<=[a-z].)(?-i:M))(?:m\d\d\d?|v\d\d?)(?!\d)")
+_VISIT = _words(rf"{VISIT_WORDS}|(?<=[_ -])(?:m\d\d\d?|v\d\d?)(?!\d)")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)-(\d\d)-(\d\d)(?:_\d\d_\d\d_\d\d(?:\.\d)?)?(?!\d)")
 FRAME = _words(r"(?:frame|frm)[_ -]?\d+")
 _FILLER = _words(

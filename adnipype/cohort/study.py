@@ -41,11 +41,12 @@ class Study:
     def kept(self) -> list[Scan]:
         return [scan for scan in self.scans if not scan.excluded]
 
-    def require_scans(self) -> None:
-        if not self.kept:
-            reasons = Counter(scan.excluded for scan in self.scans).most_common(3)
-            causes = "; ".join(f"{reason} ({count})" for reason, count in reasons)
-            raise InputError(f"none of the {len(self.scans)} images found can be used: {causes}")
+
+def require_usable(exclusions: Sequence[str]) -> None:
+    """Raise InputError with the commonest reasons, unless some scan has none."""
+    if all(exclusions):
+        causes = "; ".join(f"{reason} ({count})" for reason, count in Counter(exclusions).most_common(3))
+        raise InputError(f"none of the {len(exclusions)} images found can be used: {causes}")
 
 
 @progress.task("Finding scans and their labels")

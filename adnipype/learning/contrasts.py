@@ -59,13 +59,18 @@ def default_contrasts(diagnoses: Iterable[str]) -> list[Contrast]:
     return contrasts
 
 
-def parse_contrast(text: str, diagnoses: Iterable[str]) -> Contrast:
-    present = {name.lower(): name for name in by_severity(diagnoses)}
+def split_contrast(text: str) -> list[list[str]]:
+    """The diagnoses of each class, in lower case."""
     groups = [[word.strip().lower() for word in side.split("+")] for side in re.split("(?i)-vs-", text)]
     words = [word for group in groups for word in group]
     if len(groups) < 2 or len(set(words)) < len(words):
         raise InputError(f"--contrast {text!r}: name each diagnosis once, as in CN-vs-AD or CN-vs-MCI+AD")
-    if unknown := [word for word in words if word not in present]:
+    return groups
+
+
+def parse_contrast(text: str, diagnoses: Iterable[str]) -> Contrast:
+    present, groups = {name.lower(): name for name in by_severity(diagnoses)}, split_contrast(text)
+    if unknown := [word for group in groups for word in group if word not in present]:
         raise InputError(
             f"--contrast {text!r}: nobody usable has the diagnosis {unknown[0]!r}. "
             f"The diagnoses are: {', '.join(present.values()) or 'none'}"

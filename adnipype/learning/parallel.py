@@ -14,13 +14,11 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def parallel_map(
-    function: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int, what: str = "Fitting"
-) -> list[Result]:
+def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int) -> list[Result]:
     """Results are the same for any number of threads, since BLAS always runs on one."""
     pool, tasks, results = ThreadPoolExecutor(n_threads), list(tasks), []
     try:
-        with threadpool_limits(1), progress.task(what, len(tasks)) as counter:
+        with threadpool_limits(1), progress.task("Fitting", len(tasks)) as counter:
             for result in pool.map(function, tasks):
                 results.append(result)
                 counter.advance()
@@ -32,4 +30,4 @@ def parallel_map(
 def affordable_threads(offered: Sequence[Samples], n_threads: int, mem_gb: float) -> int:
     """Each thread holds a copy of its training images, and at times a standardized copy of that."""
     sizes = [X.nbytes / 1024**3 for samples in offered for X in (samples.X, samples.maps) if X is not None]
-    return int(max(1, min(n_threads, (mem_gb - _BASE_GB - sum(sizes)) // (1.8 * max(sizes, default=0) + 0.05))))
+    return int(max(1, min(n_threads, (mem_gb - _BASE_GB - sum(sizes)) / (1.8 * max(sizes, default=0) + 0.05))))

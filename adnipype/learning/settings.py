@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from adnipype.choices import Scaling
 from adnipype.errors import InputError, require_at_least
+from adnipype.learning.contrasts import split_contrast
 
 FEATURE_CHOICES = ("columns", "exclude_columns", "pattern", "scaling")  # not for a run, which measures its own
 _LARGE_COHORT = 500
@@ -33,6 +34,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_at_least(self, seed=0, folds=2, repeats=1, permutations=0, n_voxels=3, n_factors=1)
+        for contrast in self.contrasts:  # a slip must not wait until every scan is measured
+            split_contrast(contrast)
         if min(self.replicate_voxels, default=0) < 3:
             raise InputError("--replicate-voxels must be at least 3")
         if self.age_range and not self.age_range[0] <= self.age_range[1]:

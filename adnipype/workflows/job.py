@@ -136,7 +136,7 @@ def _clear(job: Job, record: Record | None) -> None:
 
 def _explain(job: Job, record: Record, error: Exception) -> None:
     """Put the cause in the record."""
-    causes = [cause for cause in (error, error.__cause__) if isinstance(cause, OSError) and cause.errno]
+    causes = [cause for cause in _chain(error) if isinstance(cause, OSError) and cause.errno]
     if full := next((cause.errno for cause in causes if cause.errno in _DISK_FULL), None):
         raise OSError(full, f"{os.strerror(full)}. Make room, and the same command resumes")
     record.status, record.outputs = "failed", {}
@@ -150,6 +150,10 @@ def _explain(job: Job, record: Record, error: Exception) -> None:
         summary = str(error).partition("\n")[0]
         record.reasons = [f"unexpected {type(error).__name__}: {summary} (see logs/{_log(job).name})"]
         record.retry = True
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    return [error, *_chain(error.__cause__)] if error else []
 
 
 def _write_failure(job: Job, record: Record) -> None:

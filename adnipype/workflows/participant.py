@@ -57,10 +57,10 @@ def _measure_in_order(
         modality: Recipe.of(modality, measurement, out) for modality in {scan.modality for scan in kept.values()}
     }
     records: dict[str, Record] = {}
+    slow_start = _COMPILING if execute is run_here and measurement.engine != "spm" else ""
 
     def ended(job: Job, record: Record) -> None:
         records[job.scan.prefix] = record
-        counter.advance()
         if record.status != "ok":
             progress.say(describe(job.scan, record))
 
@@ -82,13 +82,12 @@ def _measure_in_order(
                     progress.say(describe(scan, record))
             else:
                 jobs.append(job)
-        total = len(jobs) + len(refused)
-        progress.say(f"Scans to measure: {total}. Already finished: {len(records) - settled}.")
-        with progress.task("Measuring", total, _COMPILING) as counter:
-            for job, reason in refused:
-                ended(job, give_up(job, reason))
-            if jobs:
-                execute(jobs, resources, ended)
+        progress.say(f"Scans to measure: {len(jobs) + len(refused)}. Already finished: {len(records) - settled}.")
+        for job, reason in refused:
+            ended(job, give_up(job, reason))
+        if jobs:
+            with progress.task("Measuring", len(jobs), slow_start) as counter:
+                execute(jobs, resources, counter.counting(ended))
     return records
 
 

@@ -34,7 +34,7 @@ class Resources:
             object.__setattr__(self, "work_dir", self.work_dir.resolve())
 
     def workers(self, mem_gb_each: float) -> int:
-        return max(1, min(self.nprocs, int(self.mem_gb / mem_gb_each)))
+        return max(1, int(min(self.nprocs, self.mem_gb / mem_gb_each)))
 
 
 def cgroup_memory_limits(

@@ -39,8 +39,8 @@ _early: list["_Worker"] = []
 @contextmanager
 def head_start(workers: int, module: str, *, verbose: bool) -> Iterator[None]:
     """Start workers now, and have them import `module`, for a `run_jobs` later in the block."""
-    _early.extend(_Worker(verbose, module) for _ in range(workers))
     try:
+        _early.extend(_Worker(verbose, module) for _ in range(workers))
         yield
     finally:
         while _early:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from adnipype.cli import main
-from adnipype.cohort.study import StudyOptions, read_study
+from adnipype.cohort.study import StudyOptions, read_study, require_usable
 from adnipype.errors import InputError
 
 UNIFORM = "Coreg,_Avg,_Std_Img_and_Vox_Siz,_Uniform_Resolution"
@@ -159,7 +159,7 @@ def test_oasis(tree):
         (["p1/bl/t1.nii", "p1/m12/t1.nii"], ["sub-p1_ses-bl anat", "sub-p1_ses-m12 anat"]),
         (["p1_visit1_T1.nii", "p1_2012-03-04_T1.nii"], ["sub-p1_ses-20120304 anat", "sub-p1_ses-visit1 anat"]),
         (["wave1/p1_t1.nii", "wave2/p1_t1.nii"], ["sub-p1_ses-wave1 anat", "sub-p1_ses-wave2 anat"]),
-        (["AD_M01_t1.nii", "AD_M02_t1.nii"], ["sub-ADM01 anat", "sub-ADM02 anat"]),
+        (["p1_fdg_M00.nii", "p1_T1w_M12.nii"], ["sub-p1_ses-M00 pet", "sub-p1_ses-M12 anat"]),
         (["p1_M06_t1.nii", "p1/M12/t1.nii"], ["sub-p1_ses-M06 anat", "sub-p1_ses-M12 anat"]),
         (["AD/1_t1.nii", "CN/1_t1.nii"], ["sub-AD1 anat", "sub-CN1 anat"]),
         (["fdg_1_T1.nii", "anat/2.nii"], ["sub-1 anat", "sub-2 anat"]),
@@ -180,7 +180,7 @@ def test_an_image_that_says_what_it_is_beats_one_that_might_be(tree):
 def test_an_unnamed_image_needs_its_modality_stated(tree):
     root = tree("a.nii", "b_flair.nii")
     with pytest.raises(InputError, match="--modality"):
-        read_study(root).require_scans()
+        require_usable([scan.excluded for scan in read_study(root).scans])
     assert [scan.path for scan in kept(root, modality="T1w")] == ["a.nii"]
 
 

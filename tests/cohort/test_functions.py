@@ -37,6 +37,8 @@ def test_a_function_gives_what_its_command_gives(measures, tmp_path):
     outcome = adnipype.evaluate(measures, tmp_path / "function", **options)
     for name in ("results.tsv", "predictions.tsv", "models/CN-vs-AD_table.adnipype"):
         assert (tmp_path / "function/group" / name).read_bytes() == (tmp_path / "command/group" / name).read_bytes()
+    (tmp_path / "function/group/models/CN-vs-AD_table.bak").touch()
+    assert type(outcome).read(tmp_path / "function").models == outcome.models
     model = adnipype.load_model(outcome.models["CN-vs-AD_table"])
     assert model.sources[0].features == ("a", "b")
     assert outcome.results.query("primary")["auc"].item() == pytest.approx(model.performance["auc"])
@@ -63,6 +65,7 @@ def test_relative_paths_start_where_the_caller_is(pets, tmp_path, monkeypatch, m
         ({"age_range": 60}, "age_range=60"),
         ({"window_days": 0}, "--window-days must be at least 1"),
         ({"mem_gb": float("nan")}, "--mem-gb must be at least"),
+        ({"contrasts": "CN-AD"}, "name each diagnosis once"),
         ({"stage": "both"}, "stage='both'"),
     ],
 )
@@ -109,10 +112,9 @@ def test_a_log_hears_of_slow_work_only_where_progress_is_shown(monkeypatch, caps
     assert "] Reading \\x1b[2J: 2 of 3.\n" in capsys.readouterr().err
 
 
-def test_the_time_left_leaves_out_the_start_up(monkeypatch):
-    now = 30
-    monkeypatch.setattr(progress.time, "monotonic", lambda: now)
-    task = progress.Task("Measuring", 125)
-    for now in range(30, 55, 5):  # noqa: B007
+def test_the_time_left_leaves_out_the_start_up_and_the_first_wave(monkeypatch):
+    task, clock = progress.Task("Measuring", 176), [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    for clock[0] in [30] * 8 + [71] * 8:
         task.advance()
-    assert str(task) == "Measuring: 5 of 125, about 10 min left."
+    assert str(task) == "Measuring: 16 of 176, about 13 min left."

@@ -15,7 +15,9 @@ import pandas as pd
 import pytest
 
 from adnipype.cli import main
+from adnipype.cohort.images import read_volume
 from adnipype.errors import InputError
+from adnipype.imaging import templates
 from adnipype.workflows import cohort, participant
 from adnipype.workflows.cohort import evaluate_and_report
 from adnipype.workflows.runner import WorkerDiedError
@@ -322,3 +324,12 @@ def test_evaluate_refuses_a_run_that_was_partly_measured_again(bids, out, tmp_pa
     assert adnipype(bids, out, "participant", "--pet-reference", "pons", "--participant-label", "sim0001") == 0
     assert main(["evaluate", str(out), str(tmp_path / "again")]) == 2
     assert "measured again" in capsys.readouterr().err
+
+
+def test_a_template_that_could_not_be_read_for_a_while_fails_no_scan_for_good(pets, tmp_path, measured, monkeypatch):
+    options = pets, tmp_path / "out", "participant", "--participant-label", "sim0001"
+    options += "--pet-template", Path(templates.__file__).parents[1] / "data/fdg.nii.gz"
+    with monkeypatch.context() as patch:
+        patch.setattr("adnipype.interfaces.pet.read_volume", lambda _: read_volume(tmp_path / "unmounted.nii"))
+        assert adnipype(*options) == 1
+    assert adnipype(*options) == 0
