@@ -1,5 +1,6 @@
 """The manual, followed word for word."""
 
+import json
 import os
 import re
 import shutil
@@ -114,5 +115,6 @@ def test_long_blocks_for_containers(page, clone, inputs, environment):
     if not (shutil.which("docker") and shutil.which("apptainer")):
         pytest.skip("this needs docker and apptainer")
     shutil.copytree(inputs / "bids", clone / "bids")
-    printed = follow(page, "container", clone, environment)
-    assert printed.count("Scans: 12 ok") == 2
+    follow(page, "container", clone, environment)
+    for out in ("out", "results"):
+        assert [json.loads(qc.read_text())["status"] for qc in clone.glob(f"{out}/sub-*/pet/*_qc.json")] == ["ok"] * 12
