@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
 
+COMPILING = "The first run after installing also compiles its loops, for about half a minute."
 _BARS_AFTER_S, _LOG_INTERVAL_S, _WAVE_S = 0.7, 10, 1
 Item = TypeVar("Item")
 
@@ -45,7 +46,7 @@ class Task:
         timed, now = self.done - self._in_wave, time.monotonic()
         if timed >= 3 and (left := (now - self._wave_ends_at) * (self.total - self.done) / timed) > 10:
             return f"{text}, about {f'{left / 60:.0f} min' if left > 90 else f'{round(left, -1):.0f} s'} left."
-        if self.slow_start and not self.done and now - self._started_at > _LOG_INTERVAL_S - 1:
+        if self.slow_start and not self.done and now - self._started_at > _LOG_INTERVAL_S / 2:
             return f"{text}. {self.slow_start}"
         return f"{text}."
 

@@ -18,7 +18,7 @@ def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task], n_th
     """Results are the same for any number of threads, since BLAS always runs on one."""
     pool, tasks, results = ThreadPoolExecutor(n_threads), list(tasks), []
     try:
-        with threadpool_limits(1), progress.task("Fitting", len(tasks)) as counter:
+        with threadpool_limits(1), progress.task("Fitting", len(tasks), progress.COMPILING) as counter:
             for result in pool.map(function, tasks):
                 results.append(result)
                 counter.advance()

@@ -19,9 +19,6 @@ Ended = Callable[[Job, Record], None]
 Executor = Callable[[list[Job], Resources, Ended], None]
 
 
-_COMPILING = "The first run after installing also compiles its loops, for about half a minute."
-
-
 def run_here(jobs: list[Job], resources: Resources, ended: Ended) -> None:
     """Run the jobs on this machine, as many at a time as its CPUs and memory allow."""
     workers = resources.workers(max(job.recipe.memory_gb for job in jobs))
@@ -57,7 +54,7 @@ def _measure_in_order(
         modality: Recipe.of(modality, measurement, out) for modality in {scan.modality for scan in kept.values()}
     }
     records: dict[str, Record] = {}
-    slow_start = _COMPILING if execute is run_here and measurement.engine != "spm" else ""
+    slow_start = progress.COMPILING if execute is run_here and measurement.engine != "spm" else ""
 
     def ended(job: Job, record: Record) -> None:
         records[job.scan.prefix] = record

@@ -104,9 +104,9 @@ class _Worker:
         self.connection, theirs = Pipe()
         environment = os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
         output = 2 if verbose else subprocess.DEVNULL
-        with theirs:
+        with theirs:  # -u, since a worker ends by being killed, which would lose what it had buffered
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", str(theirs.fileno()), module],
+                [sys.executable, "-Pu", "-c", f"from {__name__} import serve; serve()", str(theirs.fileno()), module],
                 pass_fds=[theirs.fileno()],
                 env=environment,
                 stdin=subprocess.DEVNULL,
