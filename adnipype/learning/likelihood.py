@@ -7,7 +7,7 @@ uniquenesses alone costs an eigendecomposition. Nothing inverts R, so it may be 
 
 import numpy as np
 
-from adnipype.jit import kernel
+from adnipype.jit import inner_kernel, kernel
 
 MIN_UNIQUENESS = 0.005
 _MEMORY = 5
@@ -52,7 +52,7 @@ def varimax(loadings: np.ndarray) -> np.ndarray:
     return rotated * np.where(rotated.sum(axis=0) < 0, -1, 1)
 
 
-@kernel
+@inner_kernel
 def _misfit(correlation: np.ndarray, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """The misfit, its gradient, and the diagonal of S^-1.
 
@@ -85,7 +85,7 @@ def _misfit(correlation: np.ndarray, point: np.ndarray) -> tuple[float, np.ndarr
     return value, gradient, diagonal
 
 
-@kernel
+@inner_kernel
 def _invert_shifted(matrix: np.ndarray) -> tuple[np.ndarray, float]:
     """The inverse and log-determinant of I + matrix, in place. At this size LAPACK's overhead would dominate."""
     m = len(matrix)
@@ -109,7 +109,7 @@ def _invert_shifted(matrix: np.ndarray) -> tuple[np.ndarray, float]:
     return matrix, log_determinant
 
 
-@kernel
+@inner_kernel
 def _precondition(point: np.ndarray, diagonal: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Apply roughly the inverse of the Fisher information."""
     m, n = point.shape[0] - 1, point.shape[1]
@@ -128,12 +128,12 @@ def _precondition(point: np.ndarray, diagonal: np.ndarray, direction: np.ndarray
     return result
 
 
-@kernel
+@inner_kernel
 def _inner(a: np.ndarray, b: np.ndarray) -> float:
     return np.dot(a.ravel(), b.ravel())
 
 
-@kernel
+@inner_kernel
 def _add(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     flat, other = target.ravel(), source.ravel()
     for i in range(len(flat)):
